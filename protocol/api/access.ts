@@ -1,0 +1,57 @@
+import { z } from "zod";
+import { LIMITS } from "../limits.ts";
+import { Name, PageQuery, Time, Unbuilt } from "./common.ts";
+
+export const Scope = z.enum(["read", "sandboxes", "exec", "write", "tokens", "approvals", "manage", "admin"]);
+export type Scope = z.infer<typeof Scope>;
+
+export const Quota = z.strictObject({
+  sandboxes: z.int().min(0).max(1e9),
+  cpus: z.number().min(0).max(1e9),
+  memoryMb: z.int().min(0).max(1e12),
+});
+export type Quota = z.infer<typeof Quota>;
+
+export const CreateTenant = z
+  .strictObject({ name: Name, quota: Quota.partial().optional() })
+  .meta({ id: "CreateTenant" });
+export type CreateTenant = z.infer<typeof CreateTenant>;
+
+export const PatchTenant = z.strictObject({ quota: Quota.partial() }).meta({ id: "PatchTenant" });
+export type PatchTenant = z.infer<typeof PatchTenant>;
+
+export const Tenant = z
+  .object({ id: z.string(), name: z.string(), quota: Quota, used: Quota, createdAt: Time })
+  .meta({ id: "Tenant" });
+export type Tenant = z.infer<typeof Tenant>;
+
+export const CreateToken = z
+  .strictObject({
+    name: Name,
+    tenantId: Name.optional().describe("The caller's tenant by default. Only an admin may name another."),
+    scopes: z.array(Scope).min(1).max(Scope.options.length).optional(),
+    profiles: Unbuilt,
+    sandboxId: Unbuilt,
+    expiresInMs: z.int().min(1).max(LIMITS.ttlMs).optional(),
+  })
+  .meta({ id: "CreateToken" });
+export type CreateToken = z.infer<typeof CreateToken>;
+
+export const TokenQuery = PageQuery.extend({ tenantId: Name.optional() });
+export type TokenQuery = z.infer<typeof TokenQuery>;
+
+export const Token = z
+  .object({
+    id: z.string(),
+    name: z.string(),
+    tenantId: z.string(),
+    scopes: z.array(Scope),
+    createdAt: Time,
+    expiresAt: Time.nullable(),
+    revokedAt: Time.nullable(),
+  })
+  .meta({ id: "Token" });
+export type Token = z.infer<typeof Token>;
+
+export const NewToken = Token.extend({ token: z.string().describe("Shown once.") }).meta({ id: "NewToken" });
+export type NewToken = z.infer<typeof NewToken>;

@@ -1,0 +1,104 @@
+import { z } from "zod";
+import type { ErrorBody } from "../errors.ts";
+import { LIMITS } from "../limits.ts";
+import { Argument, Count, Env, Flag, Name, Time, Unbuilt } from "./common.ts";
+import { Isolation } from "./sandboxes.ts";
+
+export const ExecId = z
+  .string()
+  .regex(/^\w[\w.:-]{0,127}$/, "must be 1 to 128 letters, digits or . _ : - and not start with . : or -");
+
+export const Encoding = z.enum(["utf8", "utf-8", "base64"]);
+export type Encoding = z.infer<typeof Encoding>;
+
+export type StreamName = "stdout" | "stderr";
+
+export const CreateExec = z
+  .strictObject({
+    id: ExecId.describe("An id runs at most once in a sandbox: repeating it returns the same exec."),
+    command: Argument.min(1).describe("Run by bash, else sh."),
+    argv: z.array(Argument).min(1),
+    cwd: Argument.max(4095).describe("A relative path is under /workspace."),
+    env: Env,
+    user: Name,
+    stdin: z.string(),
+    openStdin: z.boolean().describe("Keeps stdin open for the stdin route."),
+    pty: Unbuilt,
+    timeoutMs: z.int().min(1).max(LIMITS.timeoutMs),
+    encoding: Encoding.describe("How stdin, stdout and stderr are written in JSON."),
+    wait: z.boolean().describe("With false, answers 202 once the exec is accepted."),
+  })
+  .partial()
+  .refine((exec) => (exec.command === undefined) !== (exec.argv === undefined), "give either command or argv")
+  .meta({ id: "CreateExec" });
+export type CreateExec = z.infer<typeof CreateExec>;
+
+const Why = z.string().max(1000);
+
+export const ExecEnd = z
+  .discriminatedUnion("reason", [
+    z.object({ reason: z.literal("exited"), exitCode: z.int().min(0).max(255) }),
+    z.object({ reason: z.literal("signaled"), signal: z.string().regex(/^SIG[A-Z0-9]{1,10}$/) }),
+    z.object({ reason: z.enum(["timed_out", "killed", "out_of_memory"]) }),
+    z.object({ reason: z.enum(["spawn_failed", "lost"]), message: Why }),
+  ])
+  .meta({ id: "ExecEnd" });
+export type ExecEnd = z.infer<typeof ExecEnd>;
+
+export const ExecSummary = z
+  .object({
+    id: z.string(),
+    sandboxId: z.string(),
+    command: z.string().describe("The start of the command, or of argv as a shell would write it."),
+    isolation: Isolation,
+    end: ExecEnd.nullable().describe("Null while it runs."),
+    startedAt: Time,
+    durationMs: z.number().nullable(),
+    stdoutBytes: z.int(),
+    stderrBytes: z.int(),
+  })
+  .meta({ id: "ExecSummary" });
+export type ExecSummary = z.infer<typeof ExecSummary>;
+
+const Gap = z.object({ offset: z.int(), bytes: z.int() });
+export type Gap = z.infer<typeof Gap>;
+
+export const Exec = ExecSummary.extend({
+  stdout: z.string(),
+  stderr: z.string(),
+  truncated: z.boolean(),
+  omitted: z
+    .object({ stdout: Gap.optional(), stderr: Gap.optional() })
+    .optional()
+    .describe("The byte range that each truncated stream lacks."),
+}).meta({ id: "Exec" });
+export type Exec = z.infer<typeof Exec>;
+
+export const ExecAccepted = z.object({ id: z.string() });
+
+export const ExecQuery = z.strictObject({ wait: Flag.optional(), encoding: Encoding.optional() });
+export const OutputQuery = z.strictObject({ offset: Count.optional(), follow: Flag.optional() });
+export const EventsQuery = z.strictObject({ encoding: Encoding.optional() });
+export const StdinQuery = z.strictObject({ offset: Count.optional(), close: Flag.optional() });
+
+/** An event's id, and so `Last-Event-ID`: the stdout and stderr offsets just past it. */
+export const EventId = z.string().regex(/^\d{1,15}:\d{1,15}$/, "must be STDOUT_OFFSET:STDERR_OFFSET");
+
+/** The JSON `data` of each server-sent event, by event name. `end` and `error` close the stream. */
+export interface ExecEvents {
+  stdout: { offset: number; data: string };
+  stderr: { offset: number; data: string };
+  end: ExecSummary;
+  error: { error: ErrorBody };
+}
+
+// biome-ignore format: a list of short words
+export const SIGNALS = [
+  "SIGHUP", "SIGINT", "SIGQUIT", "SIGABRT", "SIGKILL", "SIGUSR1", "SIGUSR2", "SIGPIPE", "SIGALRM", "SIGTERM",
+  "SIGCONT", "SIGSTOP", "SIGTSTP", "SIGWINCH",
+] as const;
+export type SignalName = (typeof SIGNALS)[number];
+
+export const KillExec = z
+  .strictObject({ signal: z.enum(SIGNALS).optional().describe("Sent to the whole tree. SIGKILL by default.") })
+  .meta({ id: "KillExec" });

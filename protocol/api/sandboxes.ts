@@ -1,0 +1,97 @@
+import { z } from "zod";
+import { LIMITS } from "../limits.ts";
+import { Env, Labels, Name, PageQuery, Time, Unbuilt } from "./common.ts";
+
+export const SandboxState = z.enum(["starting", "running", "paused", "stopped", "failed", "deleted"]);
+export type SandboxState = z.infer<typeof SandboxState>;
+
+export const SandboxLimits = z.strictObject({
+  cpus: z.number().min(0.05).max(1024),
+  memoryMb: z.int().min(16).max(4_194_304),
+  pids: z.int().min(4).max(32_768),
+});
+export type SandboxLimits = z.infer<typeof SandboxLimits>;
+
+const Enforcer = z.enum(["kernel", "watchdog", "none"]);
+export const Enforcement = z.object({ cpus: Enforcer, memoryMb: Enforcer, pids: Enforcer });
+export type Enforcement = z.infer<typeof Enforcement>;
+
+export const Isolation = z.enum(["bubblewrap"]);
+export type Isolation = z.infer<typeof Isolation>;
+
+const Network = z.union([z.enum(["off", "on"]), z.strictObject({ allow: z.array(z.string()) })]);
+const Tier = z.enum(["read_only", "sandbox_edit", "full_access"]);
+const TtlMs = z.int().min(1).max(LIMITS.ttlMs).describe("Deletes the sandbox and its files this long from now.");
+const IdleMs = z.int().min(0).max(LIMITS.ttlMs).describe("Stops the sandbox after this long unused. 0 is never.");
+
+export const CreateSandbox = z
+  .strictObject({
+    name: Name.describe("Creating a name again returns the live sandbox that has it."),
+    profile: Name,
+    image: z.string().min(1).max(512),
+    env: Env,
+    labels: Labels,
+    runnerLabels: Labels.describe("Labels that the runner must have."),
+    ttlMs: TtlMs,
+    idleMs: IdleMs,
+    limits: SandboxLimits.extend({ diskMb: Unbuilt }).partial(),
+    network: Network,
+    readOnlyRoot: z.boolean(),
+    tier: Tier,
+    seed: Unbuilt,
+    mounts: Unbuilt,
+    snapshot: Unbuilt,
+    wait: z.boolean().describe("With false, answers 202 before the sandbox is usable."),
+  })
+  .partial()
+  .meta({ id: "CreateSandbox" });
+export type CreateSandbox = z.infer<typeof CreateSandbox>;
+
+export const PatchSandbox = z
+  .strictObject({
+    ttlMs: TtlMs.nullable(),
+    idleMs: IdleMs,
+    labels: Labels.describe("Replaces all labels."),
+    network: Network,
+  })
+  .partial()
+  .meta({ id: "PatchSandbox" });
+export type PatchSandbox = z.infer<typeof PatchSandbox>;
+
+const LabelFilter = z.string().regex(/^[\w./-]{1,63}(=.*)?$/s, "must be KEY or KEY=VALUE");
+
+export const SandboxQuery = PageQuery.extend({
+  state: SandboxState.optional().describe("Without it, deleted sandboxes are left out."),
+  name: Name.optional(),
+  label: z
+    .union([LabelFilter, z.array(LabelFilter).max(LIMITS.labels)])
+    .optional()
+    .describe("KEY or KEY=VALUE. Repeat it to require several."),
+});
+export type SandboxQuery = z.infer<typeof SandboxQuery>;
+
+export const Sandbox = z
+  .object({
+    id: z.string(),
+    name: z.string().nullable(),
+    state: SandboxState,
+    reason: z.string().nullable().describe("Why it stopped, failed or was deleted."),
+    runnerId: z.string(),
+    profile: z.string(),
+    image: z.string(),
+    isolation: Isolation,
+    limits: SandboxLimits,
+    enforcement: Enforcement,
+    network: Network,
+    readOnlyRoot: z.boolean(),
+    tier: Tier,
+    labels: Labels,
+    runnerLabels: Labels,
+    idleMs: z.int(),
+    ttlMs: z.int().nullable(),
+    expiresAt: Time.nullable(),
+    createdAt: Time,
+    description: z.string().describe("One line for an agent's prompt."),
+  })
+  .meta({ id: "Sandbox" });
+export type Sandbox = z.infer<typeof Sandbox>;

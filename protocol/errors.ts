@@ -1,0 +1,73 @@
+export const ERROR_STATUS = {
+  invalid: 400,
+  not_supported: 400,
+  unauthorized: 401,
+  forbidden: 403,
+  not_found: 404,
+  conflict: 409,
+  protocol_mismatch: 409,
+  sandbox_stopped: 409,
+  output_dropped: 410,
+  too_large: 413,
+  quota_exceeded: 429,
+  rate_limited: 429,
+  internal: 500,
+  start_failed: 500,
+  no_runner: 503,
+  runner_offline: 503,
+  /** A link closed, or the call was cancelled. Whether the call took effect is unknown. */
+  disconnected: 503,
+} as const;
+
+export type ErrorCode = keyof typeof ERROR_STATUS;
+
+export interface ErrorDetails {
+  field?: string;
+  sandboxId?: string;
+  execId?: string;
+  stream?: "stdout" | "stderr";
+  firstOffset?: number;
+  offset?: number;
+  generation?: number;
+}
+
+export interface ErrorBody extends ErrorDetails {
+  code: ErrorCode;
+  message: string;
+}
+
+export class SandplaneError extends Error {
+  override readonly name = "SandplaneError";
+  readonly code: ErrorCode;
+  readonly details: ErrorDetails;
+
+  constructor(code: ErrorCode, message: string, details: ErrorDetails = {}) {
+    super(message);
+    this.code = code;
+    this.details = details;
+  }
+
+  static from({ code, message, ...details }: ErrorBody): SandplaneError {
+    return new SandplaneError(Object.hasOwn(ERROR_STATUS, code) ? code : "internal", String(message), details);
+  }
+
+  get status(): (typeof ERROR_STATUS)[ErrorCode] {
+    return ERROR_STATUS[this.code];
+  }
+
+  toJSON(): ErrorBody {
+    return { ...this.details, code: this.code, message: this.message };
+  }
+}
+
+export function hasCode(error: unknown, ...codes: ErrorCode[]): error is SandplaneError {
+  return error instanceof SandplaneError && codes.includes(error.code);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function asSandplaneError(error: unknown): SandplaneError {
+  return error instanceof SandplaneError ? error : new SandplaneError("internal", messageOf(error));
+}

@@ -1,0 +1,50 @@
+const KiB = 1024;
+const MiB = 1024 * KiB;
+const SECOND = 1000;
+const MINUTE = 60 * SECOND;
+const DAY = 24 * 60 * MINUTE;
+
+/** Every size, count and deadline that a user can run into. `docs/limits.md` lists the same values. */
+export const LIMITS = {
+  inlineBodyBytes: 8 * MiB,
+  nameLength: 128,
+  labels: 32,
+  labelValueLength: 256,
+  pageSize: 200,
+  /** Linux refuses a longer argument or variable (MAX_ARG_STRLEN, less its NUL). */
+  argumentBytes: 128 * KiB - 1,
+  /** A command with its variables, or a sandbox's settings, as JSON. */
+  specBytes: 512 * KiB,
+  /** Timers overflow past 2^31 ms, and no exec needs longer. */
+  timeoutMs: 24 * DAY,
+  ttlMs: 3650 * DAY,
+
+  runningExecs: 256,
+  queuedStdinBytes: 64 * MiB,
+  /** A result holds this much from each end of each output stream. */
+  resultEdgeBytes: 512 * KiB,
+  spoolBytes: 128 * MiB,
+  runnerSpoolBytes: 8192 * MiB,
+  runnerSandboxes: 10_000,
+  outputRetentionMs: DAY,
+  historyRetentionMs: 30 * DAY,
+  historyCommandLength: 1000,
+
+  leaseMs: 5 * SECOND,
+  joinTokenMs: DAY,
+  startMs: 30 * SECOND,
+  pingMs: 3 * SECOND,
+  silenceMs: 10 * SECOND,
+  reconnectGraceMs: 15 * SECOND,
+  readerGraceMs: 30 * SECOND,
+  orphanedGuestMs: 10 * MINUTE,
+
+  dataFrameBytes: 256 * KiB,
+  jsonFrameBytes: 1000 * KiB,
+  initialWindowBytes: 64 * KiB,
+  maxWindowBytes: 4 * MiB,
+  /** What all the streams of one link may hold beyond their initial windows. */
+  linkCreditBytes: 24 * MiB,
+  hubStreams: 512,
+  hubCalls: 4096,
+} as const;
