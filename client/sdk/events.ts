@@ -1,0 +1,71 @@
+import { createParser, type EventSourceMessage } from "eventsource-parser";
+import type { ExecEvents, ExecSummary, StreamName } from "../../protocol/api/execs.ts";
+import { hasCode, SandplaneError } from "../../protocol/errors.ts";
+import { fromBase64 } from "./base64.ts";
+import type { CallOptions, Http } from "./http.ts";
+import { resume } from "./resume.ts";
+
+export type ExecEvent =
+  | { type: StreamName; offset: number; bytes: Uint8Array }
+  | { type: "dropped"; stream: StreamName; offset: number; length: number }
+  | { type: "end"; exec: ExecSummary };
+
+export interface EventOptions extends CallOptions {
+  /** The byte offsets to start from. 0 by default. */
+  from?: Partial<Record<StreamName, number>>;
+  /** Reports output that the runner no longer has as a `dropped` event, instead of throwing `output_dropped`. */
+  skipDropped?: boolean;
+}
+
+async function* messagesOf(body: AsyncIterable<Uint8Array>): AsyncGenerator<EventSourceMessage> {
+  const messages: EventSourceMessage[] = [];
+  const parser = createParser({ onEvent: (message) => messages.push(message) });
+  const decoder = new TextDecoder();
+  for await (const bytes of body) {
+    parser.feed(decoder.decode(bytes, { stream: true }));
+    yield* messages.splice(0);
+  }
+}
+
+export async function* readEvents(http: Http, path: string, options: EventOptions): AsyncGenerator<ExecEvent, void> {
+  const { from, skipDropped, signal } = options;
+  const at = { stdout: from?.stdout ?? 0, stderr: from?.stderr ?? 0 };
+
+  async function* read(body: AsyncIterable<Uint8Array>): AsyncGenerator<ExecEvent, boolean> {
+    for await (const { event, data } of messagesOf(body)) {
+      if (event === "error") throw SandplaneError.from((JSON.parse(data) as ExecEvents["error"]).error);
+      if (event === "end") {
+        yield { type: "end", exec: JSON.parse(data) };
+        return true;
+      }
+      if (event === "stdout" || event === "stderr") {
+        const chunk: ExecEvents[StreamName] = JSON.parse(data);
+        const bytes = fromBase64(chunk.data);
+        at[event] = chunk.offset + bytes.length;
+        yield { type: event, offset: chunk.offset, bytes };
+      }
+    }
+    return false;
+  }
+
+  for (;;) {
+    try {
+      return yield* resume(http, {
+        read,
+        request: () => ({
+          method: "GET",
+          path: `${path}/events`,
+          query: { encoding: "base64" },
+          headers: { "last-event-id": `${at.stdout}:${at.stderr}` },
+          signal,
+        }),
+      });
+    } catch (error) {
+      if (!skipDropped || !hasCode(error, "output_dropped")) throw error;
+      const { stream, firstOffset = 0 } = error.details;
+      if (!stream || firstOffset <= at[stream]) throw error;
+      yield { type: "dropped", stream, offset: at[stream], length: firstOffset - at[stream] };
+      at[stream] = firstOffset;
+    }
+  }
+}

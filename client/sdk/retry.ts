@@ -1,0 +1,44 @@
+import { hasCode } from "../../protocol/errors.ts";
+import { backoffMs } from "../../protocol/signal.ts";
+
+const FIRST_PAUSE_MS = 50;
+const LONGEST_PAUSE_MS = 3000;
+
+function pause(ms: number, signal: AbortSignal | undefined): Promise<void> {
+  return new Promise((resolve) => {
+    const wake = (): void => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", wake);
+      resolve();
+    };
+    const timer = setTimeout(wake, ms);
+    signal?.addEventListener("abort", wake);
+  });
+}
+
+/** Paces the attempts at one operation, and gives up once it has failed for too long without progress. */
+export class Retry {
+  readonly #budgetMs: () => number;
+  readonly #signal: AbortSignal | undefined;
+  #failures = 0;
+  #failingSince = 0;
+
+  constructor(budgetMs: () => number, signal: AbortSignal | undefined) {
+    this.#budgetMs = budgetMs;
+    this.#signal = signal;
+  }
+
+  progressed(): void {
+    this.#failures = 0;
+  }
+
+  /** Resolves when it is time for the next attempt, or throws `error` if there is to be none. */
+  async after(error: unknown): Promise<void> {
+    this.#signal?.throwIfAborted();
+    if (this.#failures === 0) this.#failingSince = Date.now();
+    const spent = Date.now() - this.#failingSince >= this.#budgetMs();
+    if (spent || !hasCode(error, "disconnected", "runner_offline")) throw error;
+    await pause(backoffMs(this.#failures++, FIRST_PAUSE_MS, LONGEST_PAUSE_MS), this.#signal);
+    this.#signal?.throwIfAborted();
+  }
+}
