@@ -1,0 +1,127 @@
+import type { Command } from "commander";
+import type { Quota, Runner, Sandplane, Scope, Tenant, Token } from "../sdk/index.ts";
+import { type ClientFlags, clientCommand, connect } from "./connect.ts";
+import { type Columns, printItem, printList, showPairs, showTime, warn } from "./print.ts";
+import { amount, duration, megabytes, type Pairs, pair } from "./values.ts";
+
+function admin(flags: ClientFlags): Sandplane {
+  return connect(flags, "adminToken");
+}
+
+function showing(parent: Command, usage: string, description: string): Command {
+  return clientCommand(parent, usage, description).option("--json", "print JSON");
+}
+
+function usageColumns<Item extends { used: Quota | null }>(total: (item: Item) => Quota): Columns<Item> {
+  const share = (key: keyof Quota) => (item: Item) => `${item.used?.[key] ?? "?"}/${total(item)[key]}`;
+  return { SANDBOXES: share("sandboxes"), CPUS: share("cpus"), MEMORY_MB: share("memoryMb") };
+}
+
+const TOKEN_COLUMNS: Columns<Token> = {
+  ID: (token) => token.id,
+  NAME: (token) => token.name,
+  TENANT: (token) => token.tenantId,
+  SCOPES: (token) => token.scopes.join(","),
+  EXPIRES: (token) => showTime(token.expiresAt),
+  REVOKED: (token) => showTime(token.revokedAt),
+};
+
+interface TenantFlags extends ClientFlags {
+  tenant?: string;
+}
+
+function registerTokens(tokens: Command): void {
+  showing(tokens, "create <name>", "create a token and print it, this once")
+    .option("--tenant <id>", "the tenant that it acts for (default: the caller's)")
+    .option("--scopes <list>", "what it may do, such as read,exec", (list) => list.split(","))
+    .option("--expires <duration>", "how long it lasts, such as 30d (default: for ever)", duration)
+    .action(async (name: string, flags: TenantFlags & { scopes?: Scope[]; expires?: number }) => {
+      const { tenant, scopes, expires } = flags;
+      const token = await admin(flags).tokens.create({ name, tenantId: tenant, scopes, expiresInMs: expires });
+      await printItem(token, token.token, flags);
+    });
+  showing(tokens, "ls", "list tokens")
+    .option("--tenant <id>", "this tenant's")
+    .action(async (flags: TenantFlags) => {
+      await printList(await admin(flags).tokens.list({ tenantId: flags.tenant }).all(), TOKEN_COLUMNS, flags);
+    });
+  clientCommand(tokens, "revoke <id>", "revoke a token")
+    .alias("rm")
+    .action((id: string, flags: ClientFlags) => admin(flags).tokens.revoke(id));
+}
+
+const TENANT_COLUMNS: Columns<Tenant> = {
+  ID: (tenant) => tenant.id,
+  NAME: (tenant) => tenant.name,
+  ...usageColumns<Tenant>((tenant) => tenant.quota),
+};
+
+interface QuotaFlags extends ClientFlags {
+  sandboxes?: number;
+  cpus?: number;
+  memory?: number;
+}
+
+function withQuotaFlags(command: Command): Command {
+  return command
+    .option("--sandboxes <number>", "quota of live sandboxes", amount)
+    .option("--cpus <number>", "quota of cpus", amount)
+    .option("--memory <size>", "quota of memory, such as 16g", megabytes);
+}
+
+function quotaOf({ sandboxes, cpus, memory }: QuotaFlags): Partial<Quota> {
+  return { sandboxes, cpus, memoryMb: memory };
+}
+
+function registerTenants(tenants: Command): void {
+  withQuotaFlags(showing(tenants, "create <name>", "create a tenant and print its id")).action(
+    async (name: string, flags: QuotaFlags) => {
+      const tenant = await admin(flags).tenants.create({ name, quota: quotaOf(flags) });
+      await printItem(tenant, tenant.id, flags);
+    },
+  );
+  showing(tenants, "ls", "list tenants, with their use of their quotas").action(async (flags: ClientFlags) => {
+    await printList(await admin(flags).tenants.list().all(), TENANT_COLUMNS, flags);
+  });
+  withQuotaFlags(showing(tenants, "update <id>", "change a tenant's quota")).action(
+    async (id: string, flags: QuotaFlags) => {
+      const tenant = await admin(flags).tenants.update(id, { quota: quotaOf(flags) });
+      await printItem(tenant, tenant.id, flags);
+    },
+  );
+}
+
+const RUNNER_COLUMNS: Columns<Runner> = {
+  ID: (runner) => runner.id,
+  NAME: (runner) => runner.name,
+  STATE: (runner) => runner.state,
+  TENANT: (runner) => runner.tenantId ?? "shared",
+  ISOLATION: (runner) => runner.isolation,
+  ...usageColumns<Runner>((runner) => runner.capacity),
+  LABELS: (runner) => showPairs(runner.labels),
+};
+
+function registerRunners(runners: Command): void {
+  showing(runners, "create <name>", "register a runner and print its one-use join token")
+    .option("--label <key=value>", "label the runner (repeatable)", pair)
+    .option("--tenant <id>", "keep the runner for this tenant")
+    .action(async (name: string, flags: TenantFlags & { label?: Pairs }) => {
+      const plane = admin(flags);
+      const runner = await plane.runners.create({ name, labels: flags.label, tenantId: flags.tenant });
+      await printItem(runner, runner.token, flags);
+      if (!flags.json)
+        warn(`on the host, with that as SANDPLANE_TOKEN: sandplane runner --url ${plane.url} --base DIR`);
+    });
+  showing(runners, "ls", "list runners, with their use of their capacity").action(async (flags: ClientFlags) => {
+    await printList(await admin(flags).runners.list().all(), RUNNER_COLUMNS, flags);
+  });
+  clientCommand(runners, "rm <id>", "remove a runner, and with it its sandboxes").action(
+    (id: string, flags: ClientFlags) => admin(flags).runners.delete(id),
+  );
+}
+
+export function registerAdministration(program: Command): void {
+  registerTokens(program.command("tokens").description("create, list and revoke API tokens"));
+  registerTenants(program.command("tenants").description("create and list tenants, and set their quotas"));
+  registerRunners(program.command("runners").description("register, list and remove runners"));
+}

@@ -1,0 +1,31 @@
+import { readFileSync } from "node:fs";
+import { Command } from "commander";
+import { registerAdministration } from "./administration.ts";
+import { OWN_FAILURE, reportError } from "./exit.ts";
+import { registerLogs } from "./logs.ts";
+import { registerRun } from "./run.ts";
+import { registerRunner } from "./runner.ts";
+import { registerSandboxes } from "./sandboxes.ts";
+import { registerUp } from "./up.ts";
+
+const { description, version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
+
+const program = new Command("sandplane")
+  .description(description)
+  .version(version)
+  .enablePositionalOptions()
+  // Commander's own 1 would look like the exit code of a command in a sandbox.
+  .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : OWN_FAILURE));
+
+registerUp(program);
+registerRun(program);
+registerSandboxes(program);
+registerLogs(program);
+registerAdministration(program);
+registerRunner(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  process.exit(reportError(error));
+}
