@@ -1,0 +1,20 @@
+export interface ExecResult {
+  /** Null if the command did not exit by itself. */
+  exitCode: number | null;
+  stdoutBytes: number;
+}
+
+/** Something that runs commands in sandboxes: the product, or a container engine. */
+export interface Contender {
+  name: string;
+  kind: "product" | "peer";
+  /** Every host process of its sandboxes descends from this one. */
+  pid: number;
+  /** Returns the id of a new sandbox that is ready for an exec. */
+  create(): Promise<string>;
+  /** Runs a command that prints little, and waits for its end. */
+  exec(sandbox: string, argv: string[]): Promise<ExecResult>;
+  /** Runs a command and reads its stdout as it comes. */
+  stream(sandbox: string, argv: string[]): Promise<ExecResult>;
+  remove(sandbox: string): Promise<void>;
+}

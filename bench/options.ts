@@ -1,0 +1,33 @@
+import { Command, InvalidArgumentError } from "commander";
+import { ROWS } from "./rows/index.ts";
+import type { Row } from "./rows/row.ts";
+
+export interface Options {
+  json?: true;
+  only?: Row[];
+  quick?: true;
+  peers: boolean;
+  wrangler: boolean;
+}
+
+const ROW_NAMES = ROWS.map(({ name }) => name).join(", ");
+
+function parseRows(list: string): Row[] {
+  return [...new Set(list.split(","))].map((name) => {
+    const row = ROWS.find((each) => each.name === name);
+    if (!row) throw new InvalidArgumentError(`There is no row "${name}". The rows are ${ROW_NAMES}.`);
+    return row;
+  });
+}
+
+export function parseOptions(): Options {
+  return new Command("npm run bench --")
+    .description("Measures Sandplane beside private Docker and Podman engines on this machine.")
+    .option("--json", "print JSON, with every sample, instead of Markdown")
+    .option("--only <rows>", `a comma-separated list of: ${ROW_NAMES}`, parseRows)
+    .option("--quick", "take fewer samples")
+    .option("--no-peers", "leave out Docker and Podman, which need root")
+    .option("--no-wrangler", "leave out the product under wrangler dev")
+    .parse()
+    .opts<Options>();
+}

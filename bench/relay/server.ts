@@ -1,0 +1,21 @@
+// The relay's own process, so that it shares no event loop with the client that times it.
+import { join } from "node:path";
+import { buildSync } from "esbuild";
+import { convertV4MiniflareOptions, Miniflare } from "miniflare";
+import { connectSender } from "./sender.ts";
+
+const [host, port] = process.argv.slice(2);
+const bundle = buildSync({ entryPoints: [join(import.meta.dirname, "worker.ts")], format: "esm", write: false });
+
+const miniflare = new Miniflare(
+  convertV4MiniflareOptions({
+    host,
+    port: Number(port),
+    modules: true,
+    script: bundle.outputFiles.map(({ text }) => text).join(""),
+    compatibilityDate: "2026-01-01",
+    durableObjects: { RELAY: { className: "Relay", useSQLite: true } },
+  }),
+);
+
+connectSender(await miniflare.ready);
