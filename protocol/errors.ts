@@ -29,6 +29,7 @@ export interface ErrorDetails {
   firstOffset?: number;
   offset?: number;
   generation?: number;
+  silentMs?: number;
 }
 
 export interface ErrorBody extends ErrorDetails {

@@ -14,13 +14,12 @@ export const LIMITS = {
   /** Linux refuses a longer argument or variable (MAX_ARG_STRLEN, less its NUL). */
   argumentBytes: 128 * KiB - 1,
   /** A command with its variables, or a sandbox's settings, as JSON. */
-  specBytes: 512 * KiB,
+  specBytes: 448 * KiB,
   /** Timers overflow past 2^31 ms, and no exec needs longer. */
   timeoutMs: 24 * DAY,
   ttlMs: 3650 * DAY,
 
   runningExecs: 256,
-  queuedStdinBytes: 64 * MiB,
   /** A result holds this much from each end of each output stream. */
   resultEdgeBytes: 512 * KiB,
   spoolBytes: 128 * MiB,
@@ -35,7 +34,10 @@ export const LIMITS = {
   startMs: 30 * SECOND,
   pingMs: 3 * SECOND,
   silenceMs: 10 * SECOND,
-  reconnectGraceMs: 15 * SECOND,
+  /** Counted from when the runner was last heard. */
+  reconnectGraceMs: 20 * SECOND,
+  longPollMs: 30 * SECOND,
+  hubAlarmMs: MINUTE,
   readerGraceMs: 30 * SECOND,
   orphanedGuestMs: 10 * MINUTE,
 

@@ -54,17 +54,16 @@ export const Reports = z.object({
 });
 export type Reports = z.infer<typeof Reports>;
 
-/** What a runner must do to agree with the record. */
-export interface Corrections {
-  delete: string[];
-  stop: string[];
-  /** Sandboxes that the record does not know. They are stopped, and their files are kept. */
-  unknown: string[];
+/** What a runner must do to agree with the record. A sandbox that is `unknown` is stopped, and its files are kept. */
+export interface Correction {
+  id: string;
+  generation: number;
+  action: "delete" | "stop" | "unknown";
 }
 
 export interface HubMethods {
-  hello: { params: Hello; result: Corrections };
-  report: { params: Reports; result: null };
+  hello: { params: Hello; result: Correction[] };
+  report: { params: Reports; result: Correction[] };
 }
 
 /** Times are relative, because a runner's clock may be wrong. */
@@ -113,7 +112,7 @@ export interface RunnerMethods {
   "sandbox.update": { params: { id: string } & Partial<Lifetime>; result: null };
   "sandbox.stop": { params: { id: string }; result: SandboxReport };
   "sandbox.delete": { params: { id: string }; result: null };
-  /** Takes stdin as its input. Without `wait` the result is null. */
+  /** Takes stdin as its input. Without `wait` the result is null. A wait gives up after `LIMITS.longPollMs`. */
   "exec.start": { params: ExecRef & { process: ProcessSpec; wait: boolean }; result: ExecResult | null };
   "exec.get": { params: ExecRef & { wait: boolean }; result: ExecResult };
   /** Sends one byte on the data channel once the offsets are known to be good, and then the output. */

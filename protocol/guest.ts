@@ -1,0 +1,44 @@
+import type { ExecEnd, SignalName } from "./api/execs.ts";
+import type { SandboxLimits } from "./api/sandboxes.ts";
+import type { Offsets, ProcessSpec, StdinWrite } from "./link.ts";
+
+export const USER = { name: "user", id: 1000, home: "/home/user" } as const;
+export const WORKSPACE = "/workspace";
+
+/** Where a backend mounts what the guest needs. The guest detaches `socket` and `cgroup` before any exec. */
+export const GUEST_PATHS = {
+  runtime: "/run/sandplane/bun",
+  script: "/run/sandplane/guest.js",
+  socket: "/run/sandplane/socket",
+  cgroup: "/run/sandplane/cgroup",
+} as const;
+
+export const GUEST_SOCKET = "guest.sock";
+
+/** What the guest prints once it listens. */
+export const GUEST_READY = "ready\n";
+
+/** The guest's only argument, as JSON. Any process can read it. */
+export interface GuestBoot {
+  /** The version of the cgroups under `GUEST_PATHS.cgroup`. Without them, a watchdog keeps the limits. */
+  cgroups: 1 | 2 | null;
+}
+
+export interface Outcome {
+  end: ExecEnd;
+  durationMs: number;
+}
+
+export interface GuestMethods {
+  /** The first call of each connection. Ended execs that are not in `keep` are forgotten. */
+  "guest.configure": { params: { limits: SandboxLimits; keep: string[] }; result: null };
+  /** How long there has been no process, or null if there is one. */
+  "guest.quietMs": { params: null; result: number | null };
+  /** Takes stdin as its input, and sends the output. */
+  "exec.start": { params: { id: string; process: ProcessSpec }; result: Outcome };
+  "exec.attach": { params: { id: string; from: Offsets }; result: Outcome };
+  "exec.stdin": { params: { id: string } & StdinWrite; result: null };
+  "exec.kill": { params: { id: string; signal: SignalName; killId: string }; result: null };
+  /** The daemon has stored these execs' output and ends. */
+  "exec.forget": { params: { ids: string[] }; result: null };
+}

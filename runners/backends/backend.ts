@@ -1,0 +1,24 @@
+import type { Enforcement, Isolation, SandboxLimits } from "../../protocol/api/sandboxes.ts";
+import type { Launcher } from "./launcher.ts";
+import type { Slot } from "./slot.ts";
+
+/** How a runner isolates. Everything that happens inside a sandbox is the guest's work, the same on every backend. */
+export interface Backend {
+  readonly isolation: Isolation;
+  readonly enforcement: Enforcement;
+  /** Starts a guest on the slot's folders, and resolves once it listens in the slot's socket folder. */
+  launch(slot: Slot, limits: SandboxLimits): Promise<void>;
+  /** For a guest that was started ahead and has run nothing yet. */
+  setLimits(slot: Slot, limits: SandboxLimits): void;
+  /** Ends every process of the slot, even one from an earlier daemon, and keeps the files. It can be repeated. */
+  destroy(slot: Slot): Promise<void>;
+  /** Removes what no guest of these slots still needs. */
+  tidy(slots: Slot[]): Promise<void>;
+}
+
+export interface BackendContext {
+  runnerId: string;
+  base: string;
+  launcher: Launcher;
+  useCgroups: boolean;
+}

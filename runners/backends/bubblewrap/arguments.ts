@@ -1,0 +1,34 @@
+import { join } from "node:path";
+import { GUEST_PATHS, type GuestBoot, USER, WORKSPACE } from "../../../protocol/guest.ts";
+import { HOSTNAME } from "./system-image.ts";
+
+/** The guest keeps the first five, to run execs as another user. It drops the rest before it listens. */
+const CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "KILL", "SETGID", "SETUID", "SETPCAP", "SYS_ADMIN", "SYS_RESOURCE"];
+
+/** Host paths, as the launcher's children see them. */
+export interface Layout {
+  root: string;
+  shared: string[];
+  bun: string;
+  slot: string;
+  cgroups: Array<[name: string, folder: string]>;
+}
+
+export function bubblewrapArguments(layout: Layout, boot: GuestBoot, tag: string): string[] {
+  return [
+    ...["user", "ipc", "pid", "net", "uts", "cgroup"].map((namespace) => `--unshare-${namespace}`),
+    ...["--info-fd", "3", "--userns-block-fd", "4"],
+    ...["--as-pid-1", "--new-session", "--hostname", HOSTNAME, "--chdir", "/"],
+    ...CAPABILITIES.flatMap((name) => ["--cap-add", `CAP_${name}`]),
+    ...["--ro-bind", layout.root, "/"],
+    ...layout.shared.flatMap((folder) => ["--ro-bind", folder, folder]),
+    ...["--ro-bind", layout.bun, GUEST_PATHS.runtime],
+    ...["--proc", "/proc", "--dev", "/dev", "--perms", "1777", "--tmpfs", "/dev/shm", "--remount-ro", "/dev"],
+    ...["--bind", join(layout.slot, "workspace"), WORKSPACE],
+    ...["--bind", join(layout.slot, "home"), USER.home],
+    ...["--bind", join(layout.slot, "tmp"), "/tmp"],
+    ...["--bind", join(layout.slot, "socket"), GUEST_PATHS.socket],
+    ...layout.cgroups.flatMap(([name, folder]) => ["--bind", folder, `${GUEST_PATHS.cgroup}/${name}`]),
+    ...["--", GUEST_PATHS.runtime, "--smol", "--no-install", GUEST_PATHS.script, JSON.stringify(boot), tag],
+  ];
+}

@@ -1,0 +1,132 @@
+import { chmodSync, existsSync, mkdirSync, readdirSync, realpathSync, rmSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import type { Enforcement, SandboxLimits } from "../../../protocol/api/sandboxes.ts";
+import { messageOf } from "../../../protocol/errors.ts";
+import { GUEST_PATHS, GUEST_SOCKET } from "../../../protocol/guest.ts";
+import { newId } from "../../../protocol/ids.ts";
+import type { Backend, BackendContext } from "../backend.ts";
+import { type CgroupRoots, claimCgroups } from "../cgroup-roots.ts";
+import { removeCgroups, SandboxCgroups } from "../cgroups.ts";
+import { BUN, GUEST_ENTRY } from "../launcher.ts";
+import { findByArgument, identify, killAndWait, type ProcessId } from "../processes.ts";
+import { type Slot, slotsFolder } from "../slot.ts";
+import { bubblewrapArguments } from "./arguments.ts";
+import { prepareSlot } from "./ids.ts";
+import { buildSystemRoot, sharedFolders } from "./system-image.ts";
+
+interface Note {
+  root: string;
+  cgroups: string[];
+  /** Absent while the launch is under way. */
+  processes?: ProcessId[];
+}
+
+const NAMESPACE_ADVICE =
+  "This host forbids user namespaces. Set the sysctls user.max_user_namespaces above 0, " +
+  "kernel.unprivileged_userns_clone=1 and kernel.apparmor_restrict_unprivileged_userns=0, where they exist. " +
+  "In a container, add --security-opt seccomp=unconfined --security-opt systempaths=unconfined.";
+
+function findProgram(): string {
+  const candidates = (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, "bwrap"));
+  const found = candidates.find((path) => path.startsWith("/") && existsSync(path));
+  if (!found) throw new Error("bubblewrap is not installed: install your system's bubblewrap package (Linux only)");
+  return realpathSync(found);
+}
+
+export class Bubblewrap implements Backend {
+  readonly isolation = "bubblewrap";
+  readonly enforcement: Enforcement;
+  /** Why limits fall to the watchdog, if they do. */
+  readonly withoutCgroups: string | undefined;
+  readonly #context: BackendContext;
+  readonly #cgroups: CgroupRoots | undefined;
+  readonly #shared = sharedFolders();
+  readonly #roots: string;
+  /** Each daemon builds its own, because guests of earlier ones still run on theirs. */
+  readonly #root = newId("sl");
+  #staged = { bwrap: "", bun: "", root: "", slots: "" };
+
+  private constructor(context: BackendContext) {
+    this.#context = context;
+    this.#roots = join(context.base, "roots");
+    try {
+      if (!context.useCgroups) throw new Error("runner.cgroups is off");
+      this.#cgroups = claimCgroups();
+    } catch (error) {
+      this.withoutCgroups = messageOf(error);
+    }
+    const by = this.#cgroups ? "kernel" : "watchdog";
+    this.enforcement = { cpus: by, memoryMb: by, pids: by };
+  }
+
+  static async open(context: BackendContext): Promise<Bubblewrap> {
+    const program = findProgram();
+    const exposed = sharedFolders().find((folder) => `${context.base}/`.startsWith(`${folder}/`));
+    if (exposed) throw new Error(`runner.base cannot be under ${exposed}, which every sandbox can read`);
+    const backend = new Bubblewrap(context);
+    await backend.#prepare(program);
+    return backend;
+  }
+
+  async launch(slot: Slot, limits: SandboxLimits): Promise<void> {
+    const ids = prepareSlot(slot);
+    const cgroups = this.#cgroupsOf(slot);
+    const note: Note = { root: this.#root, cgroups: cgroups?.folders ?? [] };
+    slot.writeNote(note);
+    rmSync(join(slot.socketFolder, GUEST_SOCKET), { force: true });
+    cgroups?.create(ids.owner);
+    const { bwrap, bun, root, slots } = this.#staged;
+    const layout = { root, bun, shared: this.#shared, slot: join(slots, slot.id), cgroups: cgroups?.mounts ?? [] };
+    const argv = [bwrap, ...bubblewrapArguments(layout, { cgroups: this.#cgroups?.version ?? null }, this.#tag(slot))];
+    const { pid, parentPid } = await this.#context.launcher
+      .call("launch", { argv, ...ids, cgroup: cgroups?.entry })
+      .catch((error: Error) => {
+        const forbidden = /namespace|uid.map|RTM_NEWADDR|mount proc/i.test(error.message);
+        throw forbidden ? new Error(`${error.message}\n${NAMESPACE_ADVICE}`) : error;
+      });
+    slot.writeNote({ ...note, processes: [pid, parentPid].flatMap((each) => identify(each) ?? []) });
+    await cgroups?.settle([pid, parentPid]);
+    cgroups?.setLimits(limits, true);
+  }
+
+  setLimits(slot: Slot, limits: SandboxLimits): void {
+    this.#cgroupsOf(slot)?.setLimits(limits, false);
+  }
+
+  async destroy(slot: Slot): Promise<void> {
+    const note = slot.readNote<Note>();
+    if (!note) return;
+    // The guest comes first: when pid 1 ends, the kernel ends everything in its namespace.
+    for (const each of note.processes ?? findByArgument(this.#tag(slot))) await killAndWait(each);
+    await removeCgroups(note.cgroups);
+    slot.clearNote();
+  }
+
+  async tidy(slots: Slot[]): Promise<void> {
+    const used = new Set([this.#root, ...slots.map((slot) => slot.readNote<Note>()?.root)]);
+    for (const name of readdirSync(this.#roots).filter((each) => !used.has(each))) {
+      await this.#context.launcher.call("remove", { path: join(this.#roots, name) });
+    }
+  }
+
+  async #prepare(program: string): Promise<void> {
+    const { base, launcher } = this.#context;
+    const root = join(this.#roots, this.#root);
+    const script = join(root, GUEST_PATHS.script);
+    mkdirSync(this.#roots, { recursive: true });
+    buildSystemRoot(root);
+    await launcher.call("bundle", { entry: GUEST_ENTRY, outfile: script });
+    chmodSync(`${script}.jsc`, 0o644);
+    const [bwrap = "", bun = "", stagedRoot = "", slots = ""] = await launcher.stage([program, BUN, root, slotsFolder(base)]);
+    // Security modules grant bubblewrap its rights by path, so a system's own copy runs from where it is.
+    this.#staged = { bwrap: program.startsWith("/usr/") ? program : bwrap, bun, root: stagedRoot, slots };
+  }
+
+  #tag(slot: Slot): string {
+    return `sandplane-${this.#context.runnerId}-${slot.id}`;
+  }
+
+  #cgroupsOf(slot: Slot): SandboxCgroups | undefined {
+    return this.#cgroups && new SandboxCgroups(this.#cgroups, this.#tag(slot));
+  }
+}

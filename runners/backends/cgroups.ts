@@ -1,0 +1,115 @@
+import { chownSync, existsSync, mkdirSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
+import { sleep } from "../../protocol/async.ts";
+import type { Launch } from "../../protocol/launcher.ts";
+import { type CgroupRoots, CONTROLLERS, type Controller, handDown } from "./cgroup-roots.ts";
+
+const MiB = 1024 * 1024;
+const CPU_PERIOD_US = 100_000;
+/** What the guest may use on top of its workload's limits. */
+const GUEST_ALLOWANCE = { memoryMb: 256, pids: 64 };
+
+/**
+ * One sandbox's cgroups. The outer one holds the guest and the cpu limit. Inside it, `work` holds the memory and pids
+ * limits, so a workload that reaches them cannot take the guest down. The guest makes a cgroup per exec under `work`.
+ */
+export class SandboxCgroups {
+  readonly #roots: CgroupRoots;
+  readonly #name: string;
+
+  constructor(roots: CgroupRoots, name: string) {
+    this.#roots = roots;
+    this.#name = name;
+  }
+
+  get folders(): string[] {
+    return [...new Set(CONTROLLERS.map((controller) => this.#outer(controller)))];
+  }
+
+  /** What the guest must see, by the name that it looks for. */
+  get mounts(): Array<[name: string, folder: string]> {
+    return (this.#roots.version === 1 ? CONTROLLERS : (["memory"] as const)).map((name) => [name, this.#outer(name)]);
+  }
+
+  get entry(): Launch["cgroup"] {
+    if (this.#roots.version === 2) return this.#outer("memory");
+    return CONTROLLERS.map((controller) => ({
+      tasks: join(this.#outer(controller), "tasks"),
+      home: join(this.#roots.folders[controller], "tasks"),
+    }));
+  }
+
+  /** The owner can add and join cgroups, while the files that set limits stay the daemon's. */
+  create(owner: number | undefined): void {
+    const members = this.#roots.version === 1 ? "tasks" : "cgroup.procs";
+    for (const outer of this.folders) {
+      const work = join(outer, "work");
+      mkdirSync(outer);
+      mkdirSync(work);
+      if (owner === undefined) continue;
+      for (const path of [work, join(work, members), join(outer, members)]) chownSync(path, owner, owner);
+    }
+  }
+
+  /** In v2 the guest starts in the outer cgroup, to make that the root of its namespace, and must then leave it. */
+  async settle(pids: number[]): Promise<void> {
+    if (this.#roots.version === 1) return;
+    const outer = this.#outer("memory");
+    mkdirSync(join(outer, "guest"));
+    await Promise.all(pids.map((pid) => writeFile(join(outer, "guest", "cgroup.procs"), String(pid))));
+    handDown(outer, CONTROLLERS);
+    handDown(join(outer, "work"), ["memory", "pids"]);
+  }
+
+  setLimits({ cpus, memoryMb, pids }: SandboxLimits, first: boolean): void {
+    const quota = Math.round(cpus * CPU_PERIOD_US);
+    if (this.#roots.version === 1) this.#write("cpu", "cpu.cfs_quota_us", quota);
+    else this.#write("cpu", "cpu.max", `${quota} ${CPU_PERIOD_US}`);
+    this.#write("pids", "pids.max", pids + GUEST_ALLOWANCE.pids);
+    this.#write("pids", "work/pids.max", pids);
+    this.#limitMemory(".", (memoryMb + GUEST_ALLOWANCE.memoryMb) * MiB, first);
+    this.#limitMemory("work", memoryMb * MiB, first);
+  }
+
+  /** Swap counts too, or a hog would never reach its limit. */
+  #limitMemory(group: string, bytes: number, first: boolean): void {
+    const v1 = this.#roots.version === 1;
+    const swap = join(group, v1 ? "memory.memsw.limit_in_bytes" : "memory.swap.max");
+    const countsSwap = existsSync(join(this.#outer("memory"), swap));
+    // In v1 the limit on memory can never be above that on memory plus swap.
+    if (countsSwap && v1 && !first) this.#write("memory", swap, -1);
+    this.#write("memory", join(group, v1 ? "memory.limit_in_bytes" : "memory.max"), bytes);
+    if (countsSwap) this.#write("memory", swap, v1 ? bytes : 0);
+  }
+
+  #outer(controller: Controller): string {
+    return join(this.#roots.folders[controller], this.#name);
+  }
+
+  #write(controller: Controller, file: string, value: number | string): void {
+    writeFileSync(join(this.#outer(controller), file), String(value));
+  }
+}
+
+function removeTree(folder: string): void {
+  for (const entry of readdirSync(folder, { withFileTypes: true })) {
+    if (entry.isDirectory()) removeTree(join(folder, entry.name));
+  }
+  rmdirSync(folder);
+}
+
+/** A cgroup stays busy for a moment after its last process has ended. */
+export async function removeCgroups(folders: string[]): Promise<void> {
+  for (const folder of folders) {
+    for (let attempt = 0; existsSync(folder); attempt++) {
+      try {
+        removeTree(folder);
+      } catch (error) {
+        if (attempt === 100) throw error;
+        await sleep(1 + attempt);
+      }
+    }
+  }
+}

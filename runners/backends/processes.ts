@@ -1,0 +1,45 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { sleep } from "../../protocol/async.ts";
+
+/** A pid alone could be another process's by the time that it is used. */
+export interface ProcessId {
+  pid: number;
+  birth: string;
+}
+
+function readOrEmpty(path: string): string {
+  try {
+    return readFileSync(path, "latin1");
+  } catch {
+    return "";
+  }
+}
+
+const BOOT_ID = readOrEmpty("/proc/sys/kernel/random/boot_id").trim();
+
+/** Undefined once the process has ended, all its threads included. */
+export function identify(pid: number): ProcessId | undefined {
+  const stat = readOrEmpty(`/proc/${pid}/stat`);
+  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  const ended = !stat || (fields[0] === "Z" && fields[17] === "1");
+  return ended ? undefined : { pid, birth: `${BOOT_ID}:${fields[19]}` };
+}
+
+/** The processes that were given this exact argument. */
+export function findByArgument(argument: string): ProcessId[] {
+  return readdirSync("/proc")
+    .filter((name) => /^\d+$/.test(name) && readOrEmpty(`/proc/${name}/cmdline`).split("\0").includes(argument))
+    .flatMap((pid) => identify(Number(pid)) ?? []);
+}
+
+export async function killAndWait({ pid, birth }: ProcessId): Promise<void> {
+  for (let waited = 0, pause = 1; identify(pid)?.birth === birth; waited += pause, pause = Math.min(pause * 2, 50)) {
+    if (waited > 20_000) throw new Error(`process ${pid} is stuck in the kernel, and does not end`);
+    try {
+      process.kill(pid, "SIGKILL");
+    } catch {
+      // It ended since it was looked up.
+    }
+    await sleep(pause);
+  }
+}

@@ -1,0 +1,55 @@
+import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+
+export const WRITABLE_FOLDERS = ["workspace", "home", "tmp"] as const;
+
+export function slotsFolder(base: string): string {
+  return join(base, "slots");
+}
+
+/** One sandbox's place on the host. It has its own id because a guest started ahead has no sandbox yet. */
+export class Slot {
+  readonly id: string;
+  readonly path: string;
+
+  constructor(base: string, id: string) {
+    this.id = id;
+    this.path = join(slotsFolder(base), id);
+  }
+
+  static all(base: string): Slot[] {
+    return readdirSync(slotsFolder(base)).map((id) => new Slot(base, id));
+  }
+
+  get socketFolder(): string {
+    return join(this.path, "socket");
+  }
+
+  get empty(): boolean {
+    const folders = WRITABLE_FOLDERS.map((name) => join(this.path, name));
+    return folders.every((folder) => !existsSync(folder) || readdirSync(folder).length === 0);
+  }
+
+  /** What a backend must remember to find its guest again after the daemon restarts. */
+  readNote<Note>(): Note | undefined {
+    try {
+      return JSON.parse(readFileSync(this.#notePath, "utf8"));
+    } catch {
+      // There is none, or a power loss cut it short. Either way no guest is running.
+      return undefined;
+    }
+  }
+
+  writeNote(note: unknown): void {
+    writeFileSync(`${this.#notePath}.new`, JSON.stringify(note));
+    renameSync(`${this.#notePath}.new`, this.#notePath);
+  }
+
+  clearNote(): void {
+    rmSync(this.#notePath, { force: true });
+  }
+
+  get #notePath(): string {
+    return join(this.path, "guest.json");
+  }
+}

@@ -1,0 +1,146 @@
+import { createHash } from "node:crypto";
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import type { Logger } from "pino";
+import { z } from "zod";
+import { ExecEnd } from "../../protocol/api/execs.ts";
+import { type Call, Channel } from "../../protocol/call.ts";
+import { hasCode, messageOf, SandplaneError } from "../../protocol/errors.ts";
+import type { Outcome } from "../../protocol/guest.ts";
+import { newId } from "../../protocol/ids.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { ExecRef, ProcessSpec } from "../../protocol/link.ts";
+import { ExecLog } from "./exec-log.ts";
+import type { Run } from "./run.ts";
+import type { Sandboxes } from "./sandboxes.ts";
+import type { ExecRecord, Store } from "./store.ts";
+
+const GuestOutcome = z.object({ end: ExecEnd, durationMs: z.number().min(0) });
+
+const keyOf = ({ sandboxId, id }: ExecRef): string => `${sandboxId}/${id}`;
+
+function fingerprintOf({ command, argv, cwd, env = {}, openStdin, timeoutMs }: ProcessSpec, input: Uint8Array): string {
+  const request = JSON.stringify([command, argv, cwd, Object.entries(env).sort(), openStdin, timeoutMs]);
+  return createHash("sha256").update(request).update(input).digest("base64url");
+}
+
+function describe({ command, argv = [] }: ProcessSpec): string {
+  const quote = (word: string): string => (/^[\w./:=@%+,-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+  return (command ?? argv.map(quote).join(" ")).slice(0, LIMITS.historyCommandLength).toWellFormed();
+}
+
+/** The truth about execs: each id runs at most once, and every one that was accepted gets an end. */
+export class Execs {
+  readonly #store: Store;
+  readonly #sandboxes: Sandboxes;
+  readonly #log: Logger;
+  readonly #folder: string;
+  readonly #running = new Map<string, ExecLog>();
+  #spooledBytes: number;
+
+  constructor(base: string, store: Store, sandboxes: Sandboxes, log: Logger) {
+    this.#store = store;
+    this.#sandboxes = sandboxes;
+    this.#log = log;
+    this.#folder = join(base, "spool");
+    mkdirSync(this.#folder, { recursive: true });
+    this.#spooledBytes = store.spooledBytes();
+  }
+
+  /** Takes up the execs that were running when the last daemon ended. */
+  adopt(records: ExecRecord[]): void {
+    for (const record of records) {
+      const exec = new ExecLog(record, this.#folder).load();
+      const run = this.#sandboxes.find(record.sandboxId)?.run;
+      if (run) this.#follow(exec, run, () => run.peer.open("exec.attach", { id: record.id, from: exec.lengths }));
+      else this.#finish(exec, { reason: "lost", message: "the sandbox ended while its runner was down" });
+    }
+  }
+
+  get(ref: ExecRef): ExecLog {
+    const exec = this.#find(ref);
+    if (!exec) throw new SandplaneError("not_found", `sandbox ${ref.sandboxId} has no exec ${ref.id}`);
+    return exec;
+  }
+
+  async start(ref: ExecRef, spec: ProcessSpec, input: Uint8Array): Promise<ExecLog> {
+    await this.#sandboxes.find(ref.sandboxId)?.settled();
+    // From here to the journal's write nothing may wait, or a repeat could slip in between.
+    const fingerprint = fingerprintOf(spec, input);
+    const known = this.#find(ref);
+    if (known?.record.fingerprint === fingerprint) return known;
+    if (known) throw new SandplaneError("conflict", `exec ${ref.id} exists with another body`, { execId: ref.id });
+    const run = this.#sandboxes.running(ref.sandboxId);
+    if (run.execs.size >= LIMITS.runningExecs) {
+      throw new SandplaneError("rate_limited", `a sandbox runs at most ${LIMITS.runningExecs} execs at once`);
+    }
+    const progress = { startedAt: Date.now(), durationMs: null, end: null, stdoutBytes: 0, stderrBytes: 0 };
+    const record = { ...ref, ...progress, command: describe(spec), fingerprint, spool: newId("ex") };
+    this.#store.saveExec(record);
+
+    const exec = new ExecLog(record, this.#folder);
+    this.#follow(exec, run, () => {
+      const call = run.peer.open("exec.start", { id: ref.id, process: { ...spec, env: { ...run.env, ...spec.env } } });
+      // A failure to send is a failure of the call, which ends the exec.
+      call.send(Channel.data, input).catch(() => {});
+      call.end();
+      return call;
+    });
+    return exec;
+  }
+
+  /** Drops output that is too old, or oldest first when there is too much. Ends stay. */
+  prune(): void {
+    const cutoff = Date.now() - LIMITS.outputRetentionMs;
+    for (let old = this.#store.oldestSpooled(); old; old = this.#store.oldestSpooled()) {
+      if (old.endedAt > cutoff && this.#spooledBytes <= LIMITS.runnerSpoolBytes) break;
+      for (const spool of Object.values(new ExecLog(old.record, this.#folder).spools)) spool.remove();
+      this.#store.markUnspooled(old.record);
+      this.#spooledBytes -= old.bytes;
+    }
+  }
+
+  #find(ref: ExecRef): ExecLog | undefined {
+    const running = this.#running.get(keyOf(ref));
+    const record = running ? undefined : this.#store.exec(ref);
+    return running ?? (record && new ExecLog(record, this.#folder).load());
+  }
+
+  #follow(exec: ExecLog, run: Run, open: () => Call<Outcome>): void {
+    this.#running.set(keyOf(exec.record), exec);
+    run.track(exec.record.id, this.#spool(exec, run, open));
+  }
+
+  async #spool(exec: ExecLog, run: Run, open: () => Call<Outcome>): Promise<boolean> {
+    let call: Call<Outcome> | undefined;
+    try {
+      call = open();
+      for await (const { channel, bytes } of call) await exec.append(channel === Channel.stdout ? "stdout" : "stderr", bytes);
+      const { end, durationMs } = GuestOutcome.parse(await call.result);
+      return this.#finish(exec, end, durationMs);
+    } catch (error) {
+      call?.cancel();
+      if (run.ending === "detached") return false;
+      if (run.ending === "killed") return this.#finish(exec, { reason: "killed" });
+      // What can no longer be followed must not run on.
+      if (!hasCode(error, "disconnected")) run.kill(exec.record.id);
+      return this.#finish(exec, { reason: "lost", message: messageOf(error).slice(0, 1000) });
+    }
+  }
+
+  /** Says whether the end is stored. If not, it stays in memory, and the guest keeps its copy. */
+  #finish(exec: ExecLog, end: ExecEnd, durationMs = Math.max(0, Date.now() - exec.record.startedAt)): boolean {
+    exec.finish(end, durationMs);
+    const bytes = exec.spools.stdout.diskBytes + exec.spools.stderr.diskBytes;
+    try {
+      this.#store.saveExec(exec.record, bytes);
+      this.#running.delete(keyOf(exec.record));
+      this.#spooledBytes += bytes;
+      if (this.#spooledBytes > LIMITS.runnerSpoolBytes) this.prune();
+      return true;
+    } catch (error) {
+      this.#log.error({ execId: exec.record.id, cause: messageOf(error) }, "could not store an exec's end");
+      return false;
+    }
+  }
+}

@@ -1,0 +1,162 @@
+import { availableParallelism } from "node:os";
+import { isDeepStrictEqual } from "node:util";
+import type { Logger } from "pino";
+import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
+import { Signal, withDeadline } from "../../protocol/async.ts";
+import { messageOf } from "../../protocol/errors.ts";
+import { newId } from "../../protocol/ids.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { PROFILES } from "../../protocol/profiles.ts";
+import type { Backend } from "../backends/backend.ts";
+import type { Launcher } from "../backends/launcher.ts";
+import { Slot } from "../backends/slot.ts";
+import { connectGuest, type Guest } from "./guest.ts";
+
+/** Long enough for the create that emptied a place to get its first result without competing for a core. */
+const REFILL_DELAY_MS = 25;
+const PARALLEL_LAUNCHES = availableParallelism() * 3;
+const POOL_LIMITS = PROFILES.default.limits;
+
+export interface GuestsOptions {
+  base: string;
+  backend: Backend;
+  launcher: Launcher;
+  poolSize: number;
+  log: Logger;
+}
+
+/** Starts and ends guests, and keeps a few started ahead. A guest serves one sandbox, and is never reused. */
+export class Guests {
+  readonly #options: GuestsOptions;
+  readonly #pool: Guest[] = [];
+  readonly #launched = new Signal();
+  #launching = 0;
+  #refillTimer: NodeJS.Timeout | undefined;
+  #refilling: Promise<void> | undefined;
+  #closed = false;
+
+  constructor(options: GuestsOptions) {
+    this.#options = options;
+  }
+
+  slot(id: string): Slot {
+    return new Slot(this.#options.base, id);
+  }
+
+  /** Proves that the backend works by running a command in a real sandbox, and starts filling the pool. */
+  async probe(): Promise<void> {
+    const guest = await this.#startAhead();
+    if (this.#options.poolSize > 0) this.#pool.push(guest);
+    else await this.discard(guest.slot);
+    this.#refillSoon();
+  }
+
+  /** A guest on a new slot. */
+  async take(limits: SandboxLimits): Promise<Guest> {
+    this.#refillSoon();
+    for (let guest = this.#pool.shift(); guest; guest = this.#pool.shift()) {
+      try {
+        if (guest.peer.closed) throw new Error("it has gone");
+        if (!isDeepStrictEqual(limits, POOL_LIMITS)) this.#options.backend.setLimits(guest.slot, limits);
+        return guest;
+      } catch (error) {
+        this.#options.log.warn({ cause: messageOf(error) }, "a guest from the pool could not be used");
+        await this.discard(guest.slot);
+      }
+    }
+    return this.#launchNew(limits);
+  }
+
+  /** A guest on a slot that may already hold files. */
+  async launch(slot: Slot, limits: SandboxLimits): Promise<Guest> {
+    // In a burst, taking turns gets the first sandboxes working sooner, and the last no later.
+    while (this.#launching >= PARALLEL_LAUNCHES) await this.#launched.wait();
+    this.#launching++;
+    try {
+      await this.destroy(slot);
+      const late = (): Error => new Error(`the guest did not start within ${LIMITS.startMs} ms`);
+      await withDeadline(this.#options.backend.launch(slot, limits), LIMITS.startMs, late);
+      return await connectGuest(slot);
+    } catch (error) {
+      await this.destroy(slot);
+      throw error;
+    } finally {
+      this.#launching--;
+      this.#launched.notify();
+    }
+  }
+
+  destroy(slot: Slot): Promise<void> {
+    return this.#options.backend.destroy(slot);
+  }
+
+  /** Removes the files too. */
+  async discard(slot: Slot): Promise<void> {
+    await this.destroy(slot);
+    await this.#options.launcher.call("remove", { path: slot.path });
+  }
+
+  /** Clears what an earlier daemon left that belongs to no sandbox. */
+  async sweep(inUse: Set<string>): Promise<void> {
+    const slots = Slot.all(this.#options.base);
+    for (const slot of slots.filter(({ id }) => !inUse.has(id))) {
+      await this.destroy(slot);
+      if (slot.empty) await this.discard(slot);
+      else this.#options.log.warn({ path: slot.path }, "keeping files that belong to no known sandbox");
+    }
+    await this.#options.backend.tidy(slots);
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    clearTimeout(this.#refillTimer);
+    await this.#refilling;
+    await Promise.all(this.#pool.splice(0).map(({ slot }) => this.discard(slot)));
+  }
+
+  async #launchNew(limits: SandboxLimits): Promise<Guest> {
+    const slot = this.slot(newId("sl"));
+    try {
+      return await this.launch(slot, limits);
+    } catch (error) {
+      await this.discard(slot);
+      throw error;
+    }
+  }
+
+  /** Its first exec loads and compiles what later ones need. */
+  async #startAhead(): Promise<Guest> {
+    const guest = await this.#launchNew(POOL_LIMITS);
+    try {
+      await guest.peer.request("guest.configure", { limits: POOL_LIMITS, keep: [] });
+      const process = { command: "echo", openStdin: false, timeoutMs: LIMITS.startMs };
+      const { end } = (await guest.peer.request("exec.start", { id: "probe", process })).result;
+      if (end.reason === "exited" && end.exitCode === 0) return guest;
+      throw new Error(`a test command ended as ${JSON.stringify(end)}`);
+    } catch (error) {
+      await this.discard(guest.slot);
+      throw error;
+    }
+  }
+
+  #refillSoon(): void {
+    clearTimeout(this.#refillTimer);
+    if (this.#closed || this.#options.poolSize === 0) return;
+    this.#refillTimer = setTimeout(() => {
+      this.#refilling ??= this.#refill().finally(() => {
+        this.#refilling = undefined;
+      });
+    }, REFILL_DELAY_MS);
+  }
+
+  async #refill(): Promise<void> {
+    try {
+      while (!this.#closed && this.#pool.length < this.#options.poolSize) {
+        if (this.#launching > 0) return this.#refillSoon();
+        this.#pool.push(await this.#startAhead());
+      }
+    } catch (error) {
+      this.#options.log.warn({ cause: messageOf(error) }, "could not start a guest ahead");
+    }
+  }
+}

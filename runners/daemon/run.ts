@@ -1,0 +1,66 @@
+import { withDeadline } from "../../protocol/async.ts";
+import type { GuestMethods } from "../../protocol/guest.ts";
+import { newId } from "../../protocol/ids.ts";
+import type { Peer } from "../../protocol/peer.ts";
+import type { Guest } from "./guest.ts";
+import type { SandboxRecord } from "./store.ts";
+
+const FORGET_DELAY_MS = 200;
+const ANSWER_MS = 10_000;
+
+/** One stretch of a sandbox's life with a guest: what is using it, and since when nothing has. */
+export class Run {
+  readonly peer: Peer<GuestMethods>;
+  readonly env: Record<string, string>;
+  readonly execs = new Map<string, Promise<unknown>>();
+  /** Set when the daemon ends the run on purpose. A detached guest lives on for the next daemon. */
+  ending: "killed" | "detached" | undefined;
+  #users = 0;
+  #lastUsedAt = performance.now();
+  #stored: string[] = [];
+
+  constructor(guest: Guest, { limits, env }: SandboxRecord, runningExecs: string[]) {
+    this.peer = guest.peer;
+    this.env = env;
+    // Calls are served in order, so nothing has to wait for this one.
+    this.#tell("guest.configure", { limits, keep: runningExecs });
+  }
+
+  /** Keeps the sandbox from idling while the work lasts. */
+  async use<T>(work: Promise<T>): Promise<T> {
+    this.#users++;
+    try {
+      return await work;
+    } finally {
+      this.#users--;
+      this.#lastUsedAt = performance.now();
+    }
+  }
+
+  /** `stored` says, once the exec has ended, whether the guest may forget it. */
+  track(id: string, stored: Promise<boolean>): void {
+    const done = this.use(stored).then((forget) => {
+      this.execs.delete(id);
+      if (!forget || this.#stored.push(id) > 1) return;
+      setTimeout(() => this.#tell("exec.forget", { ids: this.#stored.splice(0) }), FORGET_DELAY_MS).unref();
+    });
+    this.execs.set(id, done);
+  }
+
+  kill(id: string): void {
+    this.#tell("exec.kill", { id, signal: "SIGKILL", killId: newId("rq") });
+  }
+
+  /** How long there has been no call, stream or process. Only the guest knows of processes left in the background. */
+  async idleForMs(): Promise<number> {
+    const unusedMs = (): number => (this.#users > 0 ? 0 : performance.now() - this.#lastUsedAt);
+    if (unusedMs() === 0) return 0;
+    const answer = withDeadline(this.peer.request("guest.quietMs", null), ANSWER_MS, () => new Error("no answer"));
+    const quietMs = await answer.then(({ result }) => Number(result) || 0, () => 0);
+    return Math.max(0, Math.min(quietMs, unusedMs()));
+  }
+
+  #tell<Name extends keyof GuestMethods>(method: Name, params: GuestMethods[Name]["params"]): void {
+    if (!this.peer.closed) this.peer.open(method, params);
+  }
+}

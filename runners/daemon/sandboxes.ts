@@ -1,0 +1,100 @@
+import { freemem, totalmem } from "node:os";
+import type { Logger } from "pino";
+import { messageOf, SandplaneError } from "../../protocol/errors.ts";
+import type { Correction, SandboxSpec } from "../../protocol/link.ts";
+import { PROFILES } from "../../protocol/profiles.ts";
+import type { Guests } from "./guests.ts";
+import type { Run } from "./run.ts";
+import { Sandbox, type SandboxContext } from "./sandbox.ts";
+import type { ExecRecord, SandboxRecord, Store } from "./store.ts";
+
+/** Capacity is overcommitted, so a runner declines when memory really is short. */
+const MEMORY_RESERVE = Math.min(512 * 1024 * 1024, totalmem() * 0.05);
+
+function neverStarted(id: string, spec?: SandboxSpec): SandboxRecord {
+  const { limits, env } = spec ?? { limits: PROFILES.default.limits, env: {} };
+  return { id, generation: 0, state: "stopped", slot: null, limits, env, idleMs: 0, expiresAt: null };
+}
+
+/** The sandboxes of this host, by id. */
+export class Sandboxes {
+  readonly #context: SandboxContext;
+  readonly #all = new Map<string, Sandbox>();
+
+  constructor(store: Store, guests: Guests, log: Logger) {
+    this.#context = { store, guests, log, onRemoved: (id) => this.#all.delete(id) };
+  }
+
+  async adopt(runningExecs: ExecRecord[]): Promise<void> {
+    const { store, guests } = this.#context;
+    const records = store.sandboxes().filter(({ slot }) => slot);
+    const execsOf = Map.groupBy(runningExecs, ({ sandboxId }) => sandboxId);
+    await this.#each(records, (record) => this.#add(record).adopt(execsOf.get(record.id)?.map(({ id }) => id) ?? []));
+    await guests.sweep(new Set(records.map(({ slot }) => slot ?? "")));
+  }
+
+  find(id: string): Sandbox | undefined {
+    return this.#all.get(id);
+  }
+
+  get(id: string): Sandbox {
+    const sandbox = this.#all.get(id);
+    if (sandbox && sandbox.record.state !== "deleted") return sandbox;
+    throw new SandplaneError("not_found", `sandbox ${id} was deleted, or is not on its runner`);
+  }
+
+  /** The control plane answers `sandbox_stopped` by admitting the sandbox again. */
+  running(id: string): Run {
+    const { run, record } = this.get(id);
+    if (run) return run;
+    throw new SandplaneError("sandbox_stopped", `sandbox ${id} is stopped`, { generation: record.generation });
+  }
+
+  async start(spec: SandboxSpec): Promise<void> {
+    const isNew = spec.generation === 1 && !this.#all.has(spec.id) && !this.#context.store.sandbox(spec.id);
+    if (!this.find(spec.id)?.run && freemem() < MEMORY_RESERVE) {
+      throw new SandplaneError("no_runner", "the runner is short of memory");
+    }
+    try {
+      await (isNew ? this.#add(neverStarted(spec.id, spec)) : this.get(spec.id)).start(spec);
+    } catch (error) {
+      throw error instanceof SandplaneError && error.code === "not_found"
+        ? error
+        : new SandplaneError("start_failed", `the sandbox could not start: ${messageOf(error)}`);
+    }
+  }
+
+  /** An unknown id leaves a record too, which refuses a start that arrives late. */
+  delete(id: string): Promise<void> {
+    const sandbox = this.find(id) ?? this.#add(this.#context.store.sandbox(id) ?? neverStarted(id));
+    return sandbox.delete("it was deleted");
+  }
+
+  /** Each correction has taken its turn when this returns, so later calls come after it. */
+  correct(corrections: Correction[]): void {
+    void this.#each(corrections, async ({ id, generation, action }) => {
+      if (action === "delete") return this.delete(id);
+      if (action === "unknown") this.#context.log.warn({ sandboxId: id }, "the control plane does not know this sandbox; its files are kept");
+      return this.find(id)?.stop("the control plane did not have it as running", generation);
+    });
+  }
+
+  async close(stop: boolean): Promise<void> {
+    await this.#each([...this.#all.values()].map((sandbox) => ({ id: sandbox.record.id, sandbox })), async ({ sandbox }) => {
+      if (stop) await sandbox.stop("its runner was stopped").finally(() => sandbox.close());
+      else await sandbox.close();
+    });
+  }
+
+  #add(record: SandboxRecord): Sandbox {
+    const sandbox = new Sandbox(record, this.#context);
+    this.#all.set(record.id, sandbox);
+    return sandbox;
+  }
+
+  /** One sandbox's trouble must not hold up the others. */
+  async #each<T extends { id: string }>(items: T[], work: (item: T) => Promise<void>): Promise<void> {
+    const report = (id: string, error: unknown): void => this.#context.log.error({ sandboxId: id, cause: messageOf(error) }, "failed");
+    await Promise.all(items.map((item) => work(item).catch((error) => report(item.id, error))));
+  }
+}

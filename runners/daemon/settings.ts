@@ -1,0 +1,88 @@
+import { readFileSync } from "node:fs";
+import { totalmem } from "node:os";
+import { parse } from "smol-toml";
+import { z } from "zod";
+import { messageOf } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+
+const ENV_PREFIX = "SANDPLANE__";
+const MEMORY_OVERCOMMIT = 4;
+
+/** Flags and variables are text, while the file has real numbers and booleans. */
+const numeric = (schema: z.ZodNumber): z.ZodType<number> =>
+  z.preprocess((value) => (typeof value === "string" && /^-?[\d.]+$/.test(value) ? Number(value) : value), schema);
+const Switch = z.union([z.boolean(), z.stringbool()], "must be true or false");
+const oneOf = <const Word extends string>(...words: Word[]): z.ZodType<Word> =>
+  z.string().toLowerCase().pipe(z.enum(words));
+
+const SECTIONS = {
+  runner: z.object({
+    url: z.url({ protocol: /^https?$/, error: "must be an http or https URL" }).optional(),
+    base: z.string().min(1).optional(),
+    tokenFile: z.string().min(1).optional(),
+    backend: oneOf("auto", "bubblewrap").default("auto"),
+    cgroups: Switch.default(true),
+  }),
+  capacity: z.object({
+    sandboxes: numeric(z.int().min(0).max(LIMITS.runnerSandboxes)).default(LIMITS.runnerSandboxes),
+    cpus: numeric(z.number().min(0).max(1e6)).default(1e6),
+    memoryMb: numeric(z.int().min(0).max(1e9)).default(Math.floor((totalmem() * MEMORY_OVERCOMMIT) / 2 ** 20)),
+  }),
+  pool: z.object({ size: numeric(z.int().min(0).max(256)).default(4) }),
+  log: z.object({ level: oneOf("debug", "info", "warn", "error", "silent").default("info") }),
+};
+
+const Settings = z.object(SECTIONS);
+export type Settings = z.infer<typeof Settings>;
+
+interface Given {
+  key: string;
+  value: unknown;
+  source: string;
+}
+
+const KEYS = Object.entries(SECTIONS).flatMap(([section, { shape }]) => Object.keys(shape).map((key) => `${section}.${key}`));
+
+/** So `memoryMb`, `memory_mb` and `MEMORY_MB` are one key. */
+const fold = (key: string): string => key.toLowerCase().replace(/[_-]/g, "");
+
+function fromFile(path: string): Given[] {
+  let document: Record<string, unknown>;
+  try {
+    document = parse(new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path)));
+  } catch (error) {
+    throw new Error(`cannot read the settings file ${path} as UTF-8 TOML: ${messageOf(error)}`);
+  }
+  return Object.entries(document).flatMap(([section, table]) =>
+    typeof table === "object" && table !== null
+      ? Object.entries(table).map(([key, value]) => ({ key: `${section}.${key}`, value, source: path }))
+      : [{ key: section, value: table, source: path }],
+  );
+}
+
+function fromEnv(env: NodeJS.ProcessEnv): Given[] {
+  return Object.entries(env)
+    .filter(([name, value]) => name.startsWith(ENV_PREFIX) && value?.trim())
+    .map(([name, value]) => ({ key: name.slice(ENV_PREFIX.length).replace("__", "."), value: value?.trim(), source: name }));
+}
+
+/** Flags win over variables, and variables over the file. `flags` are keys of the `runner` section. */
+export function loadSettings(flags: Record<string, string | undefined>, env: NodeJS.ProcessEnv, file?: string): Settings {
+  const fromFlags = Object.entries(flags)
+    .filter(([, value]) => value !== undefined)
+    .map(([key, value]) => ({ key: `runner.${key}`, value, source: `--${key.replace(/[A-Z]/g, "-$&").toLowerCase()}` }));
+  const values: Record<string, Record<string, unknown>> = Object.fromEntries(Object.keys(SECTIONS).map((name) => [name, {}]));
+  const sources = new Map<string, string>();
+  for (const { key: written, value, source } of [...(file ? fromFile(file) : []), ...fromEnv(env), ...fromFlags]) {
+    const key = KEYS.find((known) => fold(known) === fold(written));
+    if (!key) throw new Error(`unknown setting ${written} (from ${source}). The settings are ${KEYS.join(", ")}`);
+    if (sources.get(key) === source) throw new Error(`${key} is set twice in ${source}`);
+    const [section = "", name = ""] = key.split(".");
+    values[section] = { ...values[section], [name]: value };
+    sources.set(key, source);
+  }
+  const { data, error } = Settings.safeParse(values);
+  if (data) return data;
+  const problems = error.issues.map(({ path, message }) => `${path.join(".")} (from ${sources.get(path.join("."))}): ${message}`);
+  throw new Error(`invalid setting ${problems.join("; ")}`);
+}

@@ -1,0 +1,177 @@
+import { open } from "node:fs/promises";
+import { join } from "node:path";
+import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
+import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
+import { type ExecRef, type ExecReport, REPORT_BATCH, type SandboxReport } from "../../protocol/link.ts";
+
+export interface SandboxRecord extends SandboxReport {
+  /** Null before the first start, and once the files have been removed. */
+  slot: string | null;
+  limits: SandboxLimits;
+  env: Record<string, string>;
+  idleMs: number;
+  expiresAt: number | null;
+}
+
+export interface ExecRecord extends ExecReport {
+  /** Tells a repeat of the request from another request with the same id. */
+  fingerprint: string;
+  /** Names its spool files. */
+  spool: string;
+}
+
+/** A record as it was read for a report. Marking it reported does nothing if it has changed since. */
+export interface Unreported<T> {
+  record: T;
+  row: number;
+  changes: number;
+}
+
+/** Each entry takes the file from one version to the next. */
+const MIGRATIONS = [
+  `CREATE TABLE sandboxes (
+     id TEXT PRIMARY KEY, record TEXT NOT NULL, removed_at INTEGER, changes INTEGER NOT NULL DEFAULT 1);
+   CREATE INDEX sandboxes_unreported ON sandboxes (changes) WHERE changes > 0;
+   CREATE INDEX sandboxes_removed ON sandboxes (removed_at);
+   CREATE TABLE execs (
+     sandbox_id TEXT NOT NULL, id TEXT NOT NULL, record TEXT NOT NULL, ended_at INTEGER,
+     spooled INTEGER NOT NULL DEFAULT 0, changes INTEGER NOT NULL DEFAULT 1, UNIQUE (sandbox_id, id));
+   CREATE INDEX execs_unreported ON execs (changes) WHERE changes > 0;
+   CREATE INDEX execs_running ON execs (ended_at) WHERE ended_at IS NULL;
+   CREATE INDEX execs_spooled ON execs (ended_at) WHERE spooled > 0;`,
+];
+
+const SYNC_DELAY_MS = 500;
+const SQLITE_BUSY = 5;
+
+/** The runner's journal. A write survives the daemon's death at once, and a power loss about a second later. */
+export class Store {
+  readonly #path: string;
+  readonly #db: DatabaseSync;
+  readonly #statements = new Map<string, StatementSync>();
+  #syncTimer: NodeJS.Timeout | undefined;
+  onChange: () => void = () => {};
+
+  constructor(base: string) {
+    this.#path = join(base, "runner.db");
+    this.#db = new DatabaseSync(this.#path);
+    try {
+      // The exclusive lock lasts as long as the process, so it also keeps a second daemon out.
+      this.#db.exec("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
+      this.#migrate();
+    } catch (error) {
+      this.#db.close();
+      throw (error as { errcode?: number }).errcode === SQLITE_BUSY ? new Error(`another runner is using ${base}`) : error;
+    }
+  }
+
+  saveSandbox(record: SandboxRecord): void {
+    const removedAt = record.state === "deleted" && record.slot === null ? Date.now() : null;
+    this.#write(
+      `INSERT INTO sandboxes (id, record, removed_at) VALUES (?, ?, ?) ON CONFLICT DO UPDATE
+       SET record = excluded.record, removed_at = excluded.removed_at, changes = changes + 1`,
+      [record.id, JSON.stringify(record), removedAt],
+    );
+  }
+
+  sandbox(id: string): SandboxRecord | undefined {
+    return this.#records<SandboxRecord>("SELECT record FROM sandboxes WHERE id = ?", id)[0];
+  }
+
+  /** All but those that are gone from the host, and known to be by the record. */
+  sandboxes(): SandboxRecord[] {
+    return this.#records("SELECT record FROM sandboxes WHERE removed_at IS NULL OR changes > 0");
+  }
+
+  saveExec(record: ExecRecord, spooledBytes = 0): void {
+    this.#write(
+      `INSERT INTO execs (sandbox_id, id, record, ended_at, spooled) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+       SET record = excluded.record, ended_at = excluded.ended_at, spooled = excluded.spooled, changes = changes + 1`,
+      [record.sandboxId, record.id, JSON.stringify(record), record.end ? Date.now() : null, spooledBytes],
+    );
+  }
+
+  exec({ sandboxId, id }: ExecRef): ExecRecord | undefined {
+    return this.#records<ExecRecord>("SELECT record FROM execs WHERE sandbox_id = ? AND id = ?", sandboxId, id)[0];
+  }
+
+  runningExecs(): ExecRecord[] {
+    return this.#records("SELECT record FROM execs WHERE ended_at IS NULL");
+  }
+
+  spooledBytes(): number {
+    return Number(this.#statement("SELECT total(spooled) AS bytes FROM execs WHERE spooled > 0").get()?.bytes);
+  }
+
+  oldestSpooled(): { record: ExecRecord; endedAt: number; bytes: number } | undefined {
+    const row = this.#statement("SELECT * FROM execs WHERE spooled > 0 ORDER BY ended_at LIMIT 1").get();
+    return row && { record: JSON.parse(String(row.record)), endedAt: Number(row.ended_at), bytes: Number(row.spooled) };
+  }
+
+  markUnspooled({ sandboxId, id }: ExecRef): void {
+    this.#statement("UPDATE execs SET spooled = 0 WHERE sandbox_id = ? AND id = ?").run(sandboxId, id);
+  }
+
+  /** An exec's id is remembered for as long as its sandbox could run it again. */
+  forgetRemovedBefore(time: number): void {
+    const old = "SELECT id FROM sandboxes WHERE removed_at < ? AND changes = 0";
+    this.#statement(`DELETE FROM execs WHERE sandbox_id IN (${old}) AND changes = 0 AND spooled = 0`).run(time);
+    this.#statement(
+      `DELETE FROM sandboxes WHERE id IN (${old}) AND NOT EXISTS (SELECT 1 FROM execs WHERE sandbox_id = sandboxes.id)`,
+    ).run(time);
+  }
+
+  unreported<T>(table: "sandboxes" | "execs"): Array<Unreported<T>> {
+    return this.#statement(`SELECT rowid, record, changes FROM ${table} WHERE changes > 0 LIMIT ${REPORT_BATCH}`)
+      .all()
+      .map((row) => ({ record: JSON.parse(String(row.record)), row: Number(row.rowid), changes: Number(row.changes) }));
+  }
+
+  markReported(table: "sandboxes" | "execs", reported: Array<Unreported<unknown>>): void {
+    this.#statement(
+      `UPDATE ${table} SET changes = 0 FROM json_each(?) AS seen
+       WHERE ${table}.rowid = seen.value ->> 0 AND changes = seen.value ->> 1`,
+    ).run(JSON.stringify(reported.map(({ row, changes }) => [row, changes])));
+  }
+
+  /** Off the main thread, so that no exec waits for the disk. */
+  async sync(): Promise<void> {
+    const log = await open(`${this.#path}-wal`, "r");
+    await log.datasync().finally(() => log.close());
+  }
+
+  close(): void {
+    clearTimeout(this.#syncTimer);
+    this.#db.close();
+  }
+
+  #migrate(): void {
+    this.#db.exec("BEGIN EXCLUSIVE");
+    const version = Number(this.#db.prepare("PRAGMA user_version").get()?.user_version);
+    if (version > MIGRATIONS.length) throw new Error(`${this.#path} is from a newer Sandplane: upgrade the runner`);
+    for (const migration of MIGRATIONS.slice(version)) this.#db.exec(migration);
+    this.#db.exec(`PRAGMA user_version = ${MIGRATIONS.length}; COMMIT`);
+  }
+
+  #statement(sql: string): StatementSync {
+    const statement = this.#statements.get(sql) ?? this.#db.prepare(sql);
+    this.#statements.set(sql, statement);
+    return statement;
+  }
+
+  #records<T>(sql: string, ...values: SQLInputValue[]): T[] {
+    return this.#statement(sql)
+      .all(...values)
+      .map(({ record }) => JSON.parse(String(record)));
+  }
+
+  #write(sql: string, values: SQLInputValue[]): void {
+    this.#statement(sql).run(...values);
+    this.#syncTimer ??= setTimeout(() => {
+      this.#syncTimer = undefined;
+      // A disk that cannot sync also fails the next checkpoint, which is reported.
+      this.sync().catch(() => {});
+    }, SYNC_DELAY_MS);
+    this.onChange();
+  }
+}

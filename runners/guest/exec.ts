@@ -1,0 +1,86 @@
+import type { ExecEnd } from "../../protocol/api/execs.ts";
+import { type Call, Channel } from "../../protocol/call.ts";
+import { messageOf } from "../../protocol/errors.ts";
+import type { Outcome } from "../../protocol/guest.ts";
+import type { Offsets, ProcessSpec } from "../../protocol/link.ts";
+import { libc } from "../linux/libc.ts";
+import { openPipe } from "../linux/pipe.ts";
+import { Backlog } from "./backlog.ts";
+import { OutputPipe } from "./output.ts";
+import type { Reaper } from "./reaper.ts";
+import { EXEC_UID, spawnInTree } from "./spawn.ts";
+import { Stdin } from "./stdin.ts";
+import { killTree, type Tree } from "./tree.ts";
+
+/** What a shell exits with when its child was killed. */
+const KILLED_CHILD = 137;
+
+/** One process tree, from its spawn to its end. */
+export class Exec {
+  readonly tree: Tree;
+  readonly outcome: Promise<Outcome>;
+  stdin: Stdin | undefined;
+  readonly #backlog = new Backlog();
+  #ending: { reason: "killed" | "timed_out"; done: Promise<void> } | undefined;
+
+  constructor(spec: ProcessSpec, input: Uint8Array, tree: Tree, reaper: Reaper) {
+    const startedAt = performance.now();
+    this.tree = tree;
+    this.outcome = this.#run(spec, input, reaper).then(({ end, at }) => {
+      this.stdin?.close();
+      this.#backlog.close();
+      return { end, durationMs: Math.round((at - startedAt) * 10) / 10 };
+    });
+  }
+
+  async sendTo(call: Call, from: Offsets): Promise<Outcome> {
+    await this.#backlog.sendTo(call, from);
+    return this.outcome;
+  }
+
+  end(reason: "killed" | "timed_out"): Promise<void> {
+    this.#ending ??= { reason, done: killTree(this.tree) };
+    return this.#ending.done;
+  }
+
+  async #run(spec: ProcessSpec, input: Uint8Array, reaper: Reaper): Promise<{ end: ExecEnd; at: number }> {
+    const theirs: number[] = [];
+    const outputs: OutputPipe[] = [];
+    const pipeFor = (channel: number): number => {
+      const pipe = openPipe(channel === Channel.data ? "write" : "read", EXEC_UID);
+      theirs.push(pipe.theirs);
+      if (channel === Channel.data) this.stdin = new Stdin(pipe.ours);
+      else outputs.push(new OutputPipe(pipe.ours, channel, this.#backlog));
+      return pipe.theirs;
+    };
+    let child: Bun.Subprocess;
+    try {
+      const stdin = spec.openStdin || input.length > 0 ? pipeFor(Channel.data) : "ignore";
+      child = spawnInTree(this.tree, spec, [stdin, pipeFor(Channel.stdout), pipeFor(Channel.stderr)]);
+    } catch (error) {
+      return { end: { reason: "spawn_failed", message: messageOf(error).slice(-1000) }, at: performance.now() };
+    } finally {
+      for (const fd of theirs) libc.close(fd);
+    }
+    void this.stdin?.begin(input, !spec.openStdin);
+
+    const timer = spec.timeoutMs === null ? undefined : setTimeout(() => void this.end("timed_out"), spec.timeoutMs);
+    await reaper.waitFor(child);
+    clearTimeout(timer);
+    const ended = { end: this.#endOf(child), at: performance.now() };
+    await this.#ending?.done;
+    this.#backlog.unbind();
+    await Promise.all(outputs.map((output) => output.drain()));
+    return ended;
+  }
+
+  #endOf({ exitCode, signalCode }: Bun.Subprocess): ExecEnd {
+    const killed = signalCode === "SIGKILL" || exitCode === KILLED_CHILD;
+    // A process that exited by itself just before a kill keeps its own end.
+    if (killed && this.#ending) return { reason: this.#ending.reason };
+    if (killed && this.tree.ranOutOfMemory()) return { reason: "out_of_memory" };
+    if (exitCode !== null) return { reason: "exited", exitCode };
+    if (signalCode === null) return { reason: "lost", message: "the process ended without a status" };
+    return { reason: "signaled", signal: typeof signalCode === "number" ? `SIG${signalCode}` : signalCode };
+  }
+}

@@ -1,0 +1,40 @@
+import { openSync, writeFileSync } from "node:fs";
+import { check, cString, libc } from "../linux/libc.ts";
+import { installSeccomp } from "./seccomp.ts";
+
+const PR_SET_DUMPABLE = 4;
+const PR_CAPBSET_DROP = 24;
+const MNT_DETACH = 2;
+const CAPABILITY_VERSION = 0x20080522;
+const CAP = { chown: 0, dacOverride: 1, kill: 5, setgid: 6, setuid: 7 };
+const KEPT_SIGNALS = { child: 17, collector: 30 };
+
+/** Takes a mount out of the sandbox's sight. The returned path still reaches it, for the guest alone. */
+export function takeMount(path: string): string {
+  const fd = openSync(path, "r");
+  check(libc.umount2(cString(path), MNT_DETACH), `detaching ${path}`);
+  return `/proc/self/fd/${fd}`;
+}
+
+function dropCapabilities(): void {
+  for (let cap = 0; libc.prctl(PR_CAPBSET_DROP, cap, 0, 0, 0) === 0; cap++);
+  const kept = Object.values(CAP).reduce((mask, cap) => mask | (1 << cap), 0);
+  // An empty inheritable set also empties the ambient one, so nothing passes through an exec.
+  const sets = new Uint32Array([kept, kept, 0, 0, 0, 0]);
+  check(libc.capset(new Uint32Array([CAPABILITY_VERSION, 0]), sets), "dropping capabilities");
+}
+
+/** Gives up all that was only needed to set up, and puts the guest out of its workload's reach. */
+export function harden(): void {
+  // Without a user namespace of its own, a process cannot make any other kind either.
+  writeFileSync("/proc/sys/user/max_user_namespaces", "0");
+  // A host short of memory should lose a sandbox before it loses the daemon.
+  writeFileSync("/proc/self/oom_score_adj", "500");
+  check(libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "hiding the guest's memory");
+  // Pid 1 only gets the signals that it handles, and the runtime's handlers would exit or open a debugger.
+  for (let signal = 1; signal < 32; signal++) {
+    if (!Object.values(KEPT_SIGNALS).includes(signal)) libc.signal(signal, 0);
+  }
+  dropCapabilities();
+  installSeccomp();
+}

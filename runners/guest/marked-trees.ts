@@ -1,0 +1,72 @@
+import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
+import { check, libc } from "../linux/libc.ts";
+import { type Proc, readProc, statOf, workload } from "./procs.ts";
+import type { Tree, Trees } from "./tree.ts";
+import { Watchdog } from "./watchdog.ts";
+
+const RLIMIT_NPROC = 6;
+const RLIMIT_LOCKS = 10;
+const FIRST_MARK = 2 ** 40;
+
+function getLimit(resource: number): BigUint64Array {
+  const limit = new BigUint64Array(2);
+  check(libc.prlimit(0, resource, null, limit), "reading a resource limit");
+  return limit;
+}
+
+/** Lowers one of the guest's own soft limits for as long as it takes a child to inherit it. */
+function withSoftLimit<T>(resource: number, soft: number, spawn: () => T): T {
+  const before = getLimit(resource);
+  const hard = before[1] ?? 0n;
+  const during = new BigUint64Array([BigInt(soft) < hard ? BigInt(soft) : hard, hard]);
+  check(libc.prlimit(0, resource, during, null), "setting a resource limit");
+  try {
+    return spawn();
+  } finally {
+    libc.prlimit(0, resource, before, null);
+  }
+}
+
+function markOf(pid: number): number {
+  return Number(/^Max file locks +(\d+)/m.exec(readProc(pid, "limits"))?.[1]);
+}
+
+function withDescendants(procs: Proc[], pids: Set<number>): number[] {
+  // A set's iterator also visits what is added while it runs.
+  for (const pid of pids) for (const proc of procs) if (proc.parent === pid) pids.add(proc.pid);
+  return [...pids];
+}
+
+/**
+ * For hosts without cgroups. Each exec gets its own value of a resource limit that Linux no longer uses: it survives
+ * fork, exec, `setsid` and `env -i`, and unlike a subreaper it costs no extra process.
+ */
+export class MarkedTrees implements Trees {
+  readonly #starved = new Set<number>();
+  readonly #watchdog = new Watchdog((pid) => this.#starved.add(markOf(pid)));
+  #nextMark = FIRST_MARK;
+  #pids = 0;
+
+  setLimits(limits: SandboxLimits): void {
+    // Where the guest and the workload are one user, the kernel counts the guest's threads too.
+    this.#pids = limits.pids + (process.getuid?.() === 0 ? 0 : (statOf(1)?.threads ?? 0));
+    this.#watchdog.limits = limits;
+  }
+
+  plant(): Tree {
+    const mark = this.#nextMark++;
+    return {
+      spawn: (start) => {
+        this.#watchdog.start();
+        return withSoftLimit(RLIMIT_LOCKS, mark, () => withSoftLimit(RLIMIT_NPROC, this.#pids, () => start({})));
+      },
+      members: () => {
+        const procs = workload().filter(({ state, threads }) => state !== "Z" || threads > 1);
+        return withDescendants(procs, new Set(procs.map(({ pid }) => pid).filter((pid) => markOf(pid) === mark)));
+      },
+      seal: () => {},
+      ranOutOfMemory: () => this.#starved.has(mark),
+      release: () => void this.#starved.delete(mark),
+    };
+  }
+}

@@ -1,0 +1,82 @@
+import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
+import { sleep } from "../../protocol/async.ts";
+import { type Proc, readProc, statOf, workload } from "./procs.ts";
+import { SIGCONT, SIGKILL, SIGSTOP, signalAll } from "./tree.ts";
+
+const TICK_MS = 50;
+const LONGEST_PAUSE_MS = 1000;
+/** The resource limit on processes refuses forks first. The watchdog is for a workload that raised it. */
+const PIDS_SLACK = 16;
+
+function kilobytes(pid: number, file: string, fields: RegExp): number {
+  return [...readProc(pid, file).matchAll(fields)].reduce((sum, [, size]) => sum + Number(size), 0);
+}
+
+const resident = (pid: number): number => kilobytes(pid, "status", /^Rss(?:Anon|Shmem):\s+(\d+)/gm);
+/** Slower to read, but counts pages shared after a fork once. */
+const proportional = (pid: number): number =>
+  kilobytes(pid, "smaps_rollup", /^Pss_(?:Anon|Shmem):\s+(\d+)/gm) || resident(pid);
+
+/** Keeps limits by measuring, where there are no cgroups. It runs only while the sandbox has processes. */
+export class Watchdog {
+  limits: SandboxLimits | undefined;
+  readonly #onStarved: (pid: number) => void;
+  #running = false;
+
+  constructor(onStarved: (pid: number) => void) {
+    this.#onStarved = onStarved;
+  }
+
+  start(): void {
+    // A failure here ends the guest, and with it the sandbox, rather than leave it without limits.
+    if (!this.#running) void this.#run();
+  }
+
+  async #run(): Promise<void> {
+    this.#running = true;
+    const cpuMs = (procs: Proc[]): number => procs.reduce((sum, proc) => sum + proc.cpuMs, statOf(1)?.childCpuMs ?? 0);
+    let last = { at: performance.now(), cpuMs: cpuMs([]) };
+    let debtMs = 0;
+    for (;;) {
+      await sleep(TICK_MS);
+      const procs = workload();
+      if (procs.length === 0 || !this.limits) break;
+      this.#keepMemory(procs, this.limits.memoryMb * 1024);
+      this.#keepPids(procs, this.limits.pids + PIDS_SLACK);
+      const now = { at: performance.now(), cpuMs: cpuMs(procs) };
+      debtMs = Math.max(-TICK_MS, debtMs + Math.max(0, now.cpuMs - last.cpuMs) - (now.at - last.at) * this.limits.cpus);
+      last = now;
+      // Clock ticks are coarse, so a small debt may be an artefact of rounding.
+      if (debtMs > TICK_MS) await this.#pause(procs, debtMs / this.limits.cpus);
+    }
+    this.#running = false;
+  }
+
+  #keepMemory(procs: Proc[], limitKb: number): void {
+    if (procs.reduce((sum, { pid }) => sum + resident(pid), 0) <= limitKb) return;
+    const sizes = procs.map(({ pid }) => ({ pid, kb: proportional(pid) })).sort((a, b) => a.kb - b.kb);
+    let total = 0;
+    for (const { pid, kb } of sizes) {
+      total += kb;
+      if (total <= limitKb) continue;
+      this.#onStarved(pid);
+      signalAll([pid], SIGKILL);
+    }
+  }
+
+  #keepPids(procs: Proc[], limit: number): void {
+    let total = 0;
+    for (const { pid, threads } of procs) {
+      total += threads;
+      if (total > limit) signalAll([pid], SIGKILL);
+    }
+  }
+
+  async #pause(procs: Proc[], ms: number): Promise<void> {
+    // What the workload stopped itself must stay stopped.
+    const pids = procs.filter(({ state }) => !"Tt".includes(state)).map(({ pid }) => pid);
+    signalAll(pids, SIGSTOP);
+    await sleep(Math.min(ms, LONGEST_PAUSE_MS));
+    signalAll(pids, SIGCONT);
+  }
+}

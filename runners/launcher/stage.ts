@@ -1,0 +1,32 @@
+import { mkdirSync, statSync, writeFileSync } from "node:fs";
+import { check, cString, libc } from "../linux/libc.ts";
+
+const CLONE_NEWNS = 0x20000;
+const MS_BIND = 0x1000;
+const MS_REC = 0x4000;
+const MS_SLAVE = 0x80000;
+
+const STAGE = "/run/sandplane-stage";
+
+function mount(source: string, target: string, type: string, flags: number, options = ""): void {
+  check(libc.mount(cString(source), cString(target), cString(type), flags, cString(options)), `mounting ${target}`);
+}
+
+/**
+ * A sandbox's uid cannot walk through a private folder such as `/root`. So the paths are bound under a public one,
+ * in a mount namespace that only the launcher and its children see, and that ends with them.
+ */
+export function stage({ paths }: { paths: string[] }): string[] {
+  // Root without CAP_SYS_ADMIN, as in a container, can still use paths that are public already.
+  if (process.getuid?.() !== 0 || libc.unshare(CLONE_NEWNS) !== 0) return paths;
+  mount("none", "/", "", MS_REC | MS_SLAVE);
+  mkdirSync(STAGE, { recursive: true });
+  mount("tmpfs", STAGE, "tmpfs", 0, "mode=711");
+  return paths.map((path, index) => {
+    const target = `${STAGE}/${index}`;
+    if (statSync(path).isDirectory()) mkdirSync(target);
+    else writeFileSync(target, "");
+    mount(path, target, "", MS_BIND);
+    return target;
+  });
+}

@@ -1,0 +1,34 @@
+import { CString, dlopen, type Pointer, read } from "bun:ffi";
+
+export const { symbols: libc } = dlopen("libc.so.6", {
+  __errno_location: { returns: "ptr" },
+  strerror: { args: ["i32"], returns: "ptr" },
+  capset: { args: ["ptr", "ptr"], returns: "i32" },
+  close: { args: ["i32"], returns: "i32" },
+  dup2: { args: ["i32", "i32"], returns: "i32" },
+  fchown: { args: ["i32", "u32", "u32"], returns: "i32" },
+  fcntl: { args: ["i32", "i32", "i32"], returns: "i32" },
+  ioctl: { args: ["i32", "u64", "ptr"], returns: "i32" },
+  kill: { args: ["i32", "i32"], returns: "i32" },
+  mount: { args: ["ptr", "ptr", "ptr", "u64", "ptr"], returns: "i32" },
+  pipe2: { args: ["ptr", "i32"], returns: "i32" },
+  prctl: { args: ["i32", "u64", "u64", "u64", "u64"], returns: "i32" },
+  prlimit: { args: ["i32", "i32", "ptr", "ptr"], returns: "i32" },
+  signal: { args: ["i32", "u64"], returns: "u64" },
+  syscall: { args: ["i64", "u64", "u64", "ptr"], returns: "i32" },
+  umount2: { args: ["ptr", "i32"], returns: "i32" },
+  unshare: { args: ["i32"], returns: "i32" },
+  waitid: { args: ["i32", "u32", "ptr", "i32"], returns: "i32" },
+});
+
+const errno = libc.__errno_location() as Pointer;
+
+/** Turns a failed call's errno into an error that says what was being done. */
+export function check(result: number, doing: string): number {
+  if (result !== -1) return result;
+  throw new Error(`${doing}: ${new CString(libc.strerror(read.i32(errno)) as Pointer)}`);
+}
+
+export function cString(text: string): Uint8Array {
+  return Buffer.from(`${text}\0`);
+}
