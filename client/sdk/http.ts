@@ -26,7 +26,7 @@ export interface ApiRequest extends CallOptions {
 const FIRST_CONTACT_MS = 2000;
 
 /** A server that has lost its runner says so before this, so a request that was held longer was really waiting. */
-const HELD_MS = LIMITS.silenceMs + LIMITS.reconnectGraceMs + LIMITS.pingMs;
+const HELD_MS = LIMITS.reconnectGraceMs + LIMITS.pingMs;
 
 /** What gateways answer, without our error body, when they have lost the server. */
 const GATEWAY_STATUSES = [502, 503, 504, 520, 521, 522, 523, 524];

@@ -1,5 +1,5 @@
-import { hasCode } from "../../protocol/errors.ts";
 import { backoffMs } from "../../protocol/async.ts";
+import { hasCode } from "../../protocol/errors.ts";
 
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 3000;
