@@ -1,8 +1,8 @@
+import { Signal } from "./async.ts";
 import { concat, NO_BYTES } from "./bytes.ts";
 import { SandplaneError } from "./errors.ts";
 import { type Frame, FrameType, viewOf } from "./frames.ts";
 import { LIMITS } from "./limits.ts";
-import { Signal } from "./async.ts";
 
 /** A call's streams share one window, and are told apart by channel. */
 export const Channel = { data: 0, stdout: 1, stderr: 2 } as const;

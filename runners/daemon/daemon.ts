@@ -3,7 +3,7 @@ import { type Logger, pino } from "pino";
 import { sleep } from "../../protocol/async.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { HubMethods } from "../../protocol/link.ts";
+import type { Hello, HubMethods } from "../../protocol/link.ts";
 import { type Peer, serveWith } from "../../protocol/peer.ts";
 import { Bubblewrap } from "../backends/bubblewrap/index.ts";
 import { Launcher } from "../backends/launcher.ts";
@@ -70,7 +70,8 @@ export async function runDaemon({ settings, joinToken, signal, ...options }: Dae
     cleanUp.push(() => launcher.close());
     const context = { runnerId: identity.id, base, launcher, useCgroups: settings.runner.cgroups };
     const backend = await Bubblewrap.open(context).catch(noBackend);
-    if (backend.withoutCgroups) log.warn({ cause: backend.withoutCgroups }, "no cgroups, so a watchdog keeps the limits");
+    if (backend.withoutCgroups)
+      log.warn({ cause: backend.withoutCgroups }, "no cgroups, so a watchdog keeps the limits");
 
     const guests = new Guests({ base, backend, launcher, poolSize: settings.pool.size, log });
     const sandboxes = new Sandboxes(store, guests, log);
@@ -87,7 +88,7 @@ export async function runDaemon({ settings, joinToken, signal, ...options }: Dae
     const greet = async (hub: Peer<HubMethods>): Promise<void> => {
       const { isolation, enforcement } = backend;
       const inventory = store.sandboxes().map(sandboxReport);
-      const hello = { isolation, enforcement, capacity: settings.capacity, sandboxes: inventory };
+      const hello: Hello = { isolation, enforcement, capacity: settings.capacity, sandboxes: inventory };
       sandboxes.correct((await hub.request("hello", hello)).result);
       reporter.connected(hub);
       log.info({ runnerId: identity.id, isolation, enforcement }, "online");
@@ -96,7 +97,9 @@ export async function runDaemon({ settings, joinToken, signal, ...options }: Dae
     const hangUp = new AbortController();
     const serve = serveWith(runnerMethods(sandboxes, execs, reporter));
     const link = stayConnected({ identity, log, serve, greet, signal: hangUp.signal });
-    const asked = new Promise((resolve) => (signal.aborted ? resolve(null) : signal.addEventListener("abort", resolve)));
+    const asked = new Promise((resolve) =>
+      signal.aborted ? resolve(null) : signal.addEventListener("abort", resolve),
+    );
     await Promise.race([asked, link]).catch((error) => {
       // Nobody can reach a removed runner's sandboxes any more.
       stopSandboxes = true;

@@ -34,7 +34,8 @@ export class ExecLog {
 
   /** For an exec that this daemon did not start, or has let go of. */
   load(): this {
-    for (const stream of STREAMS) this.spools[stream].load(this.#record.end ? this.#record[`${stream}Bytes`] : undefined);
+    for (const stream of STREAMS)
+      this.spools[stream].load(this.#record.end ? this.#record[`${stream}Bytes`] : undefined);
     // Readers that the last daemon had are about to come back.
     if (!this.#record.end) this.#releaseLater(this.#attach(this.lengths));
     return this;

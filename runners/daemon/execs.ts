@@ -115,7 +115,8 @@ export class Execs {
     let call: Call<Outcome> | undefined;
     try {
       call = open();
-      for await (const { channel, bytes } of call) await exec.append(channel === Channel.stdout ? "stdout" : "stderr", bytes);
+      for await (const { channel, bytes } of call)
+        await exec.append(channel === Channel.stdout ? "stdout" : "stderr", bytes);
       const { end, durationMs } = GuestOutcome.parse(await call.result);
       return this.#finish(exec, end, durationMs);
     } catch (error) {

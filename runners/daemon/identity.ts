@@ -75,11 +75,15 @@ export async function identify(
   if (!url) throw new Error("runner.url is not set: pass --url");
   if (saved.id) return { id: saved.id, url, credential: saved.credential };
   if (!/^spj_\w+$/.test(given.token ?? "")) {
-    throw new Error("a new runner needs a join token (spj_...) from `sandplane runners add`, in SANDPLANE_TOKEN");
+    throw new Error("a new runner needs a join token (spj_...) from `sandplane runners create`, in SANDPLANE_TOKEN");
   }
   const path = join(base, "identity.json");
   writePrivateJson(path, saved);
-  const identity = { id: await redeem(url, given.token ?? "", saved.credential, log), url, credential: saved.credential };
+  const identity = {
+    id: await redeem(url, given.token ?? "", saved.credential, log),
+    url,
+    credential: saved.credential,
+  };
   writePrivateJson(path, identity);
   return identity;
 }

@@ -11,12 +11,17 @@ import type { Sandboxes } from "./sandboxes.ts";
 /** What the control plane can ask of a runner. */
 export function runnerMethods(sandboxes: Sandboxes, execs: Execs, reporter: Reporter): Handlers<RunnerMethods> {
   /** Reading output counts as use, but does not start a stopped sandbox. */
-  const using = <T>(sandboxId: string, work: Promise<T>): Promise<T> => sandboxes.find(sandboxId)?.run?.use(work) ?? work;
+  const using = <T>(sandboxId: string, work: Promise<T>): Promise<T> =>
+    sandboxes.find(sandboxId)?.run?.use(work) ?? work;
   const ended = (id: string): SandplaneError => new SandplaneError("conflict", `exec ${id} has ended`);
 
   return {
     "sandbox.start": (spec) => sandboxes.start(spec).then(() => null),
-    "sandbox.update": ({ id, ...lifetime }) => sandboxes.get(id).update(lifetime).then(() => null),
+    "sandbox.update": ({ id, ...lifetime }) =>
+      sandboxes
+        .get(id)
+        .update(lifetime)
+        .then(() => null),
     "sandbox.stop": async ({ id }) => {
       const sandbox = sandboxes.get(id);
       await sandbox.stop("it was stopped");
@@ -35,7 +40,8 @@ export function runnerMethods(sandboxes: Sandboxes, execs: Execs, reporter: Repo
       if (wait) await exec.awaitEnd();
       return using(ref.sandboxId, exec.sendResult(call));
     },
-    "exec.read": ({ from, follow, ...ref }, call) => using(ref.sandboxId, execs.get(ref).sendOutput(call, from, follow)),
+    "exec.read": ({ from, follow, ...ref }, call) =>
+      using(ref.sandboxId, execs.get(ref).sendOutput(call, from, follow)),
     "exec.stdin": async ({ sandboxId, ...write }, call) => {
       execs.get({ sandboxId, id: write.id });
       const run = sandboxes.find(sandboxId)?.run;

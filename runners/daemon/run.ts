@@ -56,7 +56,10 @@ export class Run {
     const unusedMs = (): number => (this.#users > 0 ? 0 : performance.now() - this.#lastUsedAt);
     if (unusedMs() === 0) return 0;
     const answer = withDeadline(this.peer.request("guest.quietMs", null), ANSWER_MS, () => new Error("no answer"));
-    const quietMs = await answer.then(({ result }) => Number(result) || 0, () => 0);
+    const quietMs = await answer.then(
+      ({ result }) => Number(result) || 0,
+      () => 0,
+    );
     return Math.max(0, Math.min(quietMs, unusedMs()));
   }
 

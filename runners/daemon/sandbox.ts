@@ -73,7 +73,9 @@ export class Sandbox {
       const { state, slot, generation, limits } = this.#record;
       if (state === "deleted") throw new SandplaneError("not_found", `sandbox ${spec.id} was deleted`);
       if (spec.generation <= generation) return;
-      const guest = this.#run ? undefined : await (slot ? guests.launch(guests.slot(slot), limits) : guests.take(limits));
+      const guest = this.#run
+        ? undefined
+        : await (slot ? guests.launch(guests.slot(slot), limits) : guests.take(limits));
       const started = { state: "running", reason: undefined, slot: guest?.slot.id ?? slot } as const;
       try {
         this.#save({ ...started, generation: spec.generation, ...(generation === 0 && lifetime(spec)) });
@@ -170,7 +172,8 @@ export class Sandbox {
 
   async #check(): Promise<void> {
     const run = this.#run;
-    const overdue = (): boolean => this.#record.state === "deleted" || (this.#record.expiresAt ?? Infinity) <= Date.now();
+    const overdue = (): boolean =>
+      this.#record.state === "deleted" || (this.#record.expiresAt ?? Infinity) <= Date.now();
     if (overdue()) return this.#change(() => (overdue() ? this.#remove("its ttlMs ran out") : undefined));
     const idleForMs = (await run?.idleForMs()) ?? 0;
     const { idleMs, generation } = this.#record;

@@ -74,16 +74,20 @@ export class Sandboxes {
   correct(corrections: Correction[]): void {
     void this.#each(corrections, async ({ id, generation, action }) => {
       if (action === "delete") return this.delete(id);
-      if (action === "unknown") this.#context.log.warn({ sandboxId: id }, "the control plane does not know this sandbox; its files are kept");
+      if (action === "unknown")
+        this.#context.log.warn({ sandboxId: id }, "the control plane does not know this sandbox; its files are kept");
       return this.find(id)?.stop("the control plane did not have it as running", generation);
     });
   }
 
   async close(stop: boolean): Promise<void> {
-    await this.#each([...this.#all.values()].map((sandbox) => ({ id: sandbox.record.id, sandbox })), async ({ sandbox }) => {
-      if (stop) await sandbox.stop("its runner was stopped").finally(() => sandbox.close());
-      else await sandbox.close();
-    });
+    await this.#each(
+      [...this.#all.values()].map((sandbox) => ({ id: sandbox.record.id, sandbox })),
+      async ({ sandbox }) => {
+        if (stop) await sandbox.stop("its runner was stopped").finally(() => sandbox.close());
+        else await sandbox.close();
+      },
+    );
   }
 
   #add(record: SandboxRecord): Sandbox {
@@ -94,7 +98,8 @@ export class Sandboxes {
 
   /** One sandbox's trouble must not hold up the others. */
   async #each<T extends { id: string }>(items: T[], work: (item: T) => Promise<void>): Promise<void> {
-    const report = (id: string, error: unknown): void => this.#context.log.error({ sandboxId: id, cause: messageOf(error) }, "failed");
+    const report = (id: string, error: unknown): void =>
+      this.#context.log.error({ sandboxId: id, cause: messageOf(error) }, "failed");
     await Promise.all(items.map((item) => work(item).catch((error) => report(item.id, error))));
   }
 }

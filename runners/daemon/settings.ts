@@ -41,7 +41,9 @@ interface Given {
   source: string;
 }
 
-const KEYS = Object.entries(SECTIONS).flatMap(([section, { shape }]) => Object.keys(shape).map((key) => `${section}.${key}`));
+const KEYS = Object.entries(SECTIONS).flatMap(([section, { shape }]) =>
+  Object.keys(shape).map((key) => `${section}.${key}`),
+);
 
 /** So `memoryMb`, `memory_mb` and `MEMORY_MB` are one key. */
 const fold = (key: string): string => key.toLowerCase().replace(/[_-]/g, "");
@@ -63,15 +65,29 @@ function fromFile(path: string): Given[] {
 function fromEnv(env: NodeJS.ProcessEnv): Given[] {
   return Object.entries(env)
     .filter(([name, value]) => name.startsWith(ENV_PREFIX) && value?.trim())
-    .map(([name, value]) => ({ key: name.slice(ENV_PREFIX.length).replace("__", "."), value: value?.trim(), source: name }));
+    .map(([name, value]) => ({
+      key: name.slice(ENV_PREFIX.length).replace("__", "."),
+      value: value?.trim(),
+      source: name,
+    }));
 }
 
 /** Flags win over variables, and variables over the file. `flags` are keys of the `runner` section. */
-export function loadSettings(flags: Record<string, string | undefined>, env: NodeJS.ProcessEnv, file?: string): Settings {
+export function loadSettings(
+  flags: Record<string, string | undefined>,
+  env: NodeJS.ProcessEnv,
+  file?: string,
+): Settings {
   const fromFlags = Object.entries(flags)
     .filter(([, value]) => value !== undefined)
-    .map(([key, value]) => ({ key: `runner.${key}`, value, source: `--${key.replace(/[A-Z]/g, "-$&").toLowerCase()}` }));
-  const values: Record<string, Record<string, unknown>> = Object.fromEntries(Object.keys(SECTIONS).map((name) => [name, {}]));
+    .map(([key, value]) => ({
+      key: `runner.${key}`,
+      value,
+      source: `--${key.replace(/[A-Z]/g, "-$&").toLowerCase()}`,
+    }));
+  const values: Record<string, Record<string, unknown>> = Object.fromEntries(
+    Object.keys(SECTIONS).map((name) => [name, {}]),
+  );
   const sources = new Map<string, string>();
   for (const { key: written, value, source } of [...(file ? fromFile(file) : []), ...fromEnv(env), ...fromFlags]) {
     const key = KEYS.find((known) => fold(known) === fold(written));
@@ -83,6 +99,8 @@ export function loadSettings(flags: Record<string, string | undefined>, env: Nod
   }
   const { data, error } = Settings.safeParse(values);
   if (data) return data;
-  const problems = error.issues.map(({ path, message }) => `${path.join(".")} (from ${sources.get(path.join("."))}): ${message}`);
+  const problems = error.issues.map(
+    ({ path, message }) => `${path.join(".")} (from ${sources.get(path.join("."))}): ${message}`,
+  );
   throw new Error(`invalid setting ${problems.join("; ")}`);
 }

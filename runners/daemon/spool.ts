@@ -71,7 +71,9 @@ export class Spool {
   read(offset: number, most: number): Uint8Array {
     const bytes = Buffer.allocUnsafe(Math.max(0, Math.min(most, this.#length - offset)));
     if (bytes.length === 0) return bytes;
-    this.#withFile((fd) => this.#across(offset, bytes.length, (at, count, from) => readSync(fd, bytes, at, count, from)));
+    this.#withFile((fd) =>
+      this.#across(offset, bytes.length, (at, count, from) => readSync(fd, bytes, at, count, from)),
+    );
     return bytes;
   }
 

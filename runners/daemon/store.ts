@@ -1,8 +1,9 @@
 import { open } from "node:fs/promises";
 import { join } from "node:path";
-import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
+import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
 import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import { type ExecRef, type ExecReport, REPORT_BATCH, type SandboxReport } from "../../protocol/link.ts";
+import { openExclusive } from "./exclusive.ts";
 
 export interface SandboxRecord extends SandboxReport {
   /** Null before the first start, and once the files have been removed. */
@@ -42,7 +43,6 @@ const MIGRATIONS = [
 ];
 
 const SYNC_DELAY_MS = 500;
-const SQLITE_BUSY = 5;
 
 /** The runner's journal. A write survives the daemon's death at once, and a power loss about a second later. */
 export class Store {
@@ -54,15 +54,9 @@ export class Store {
 
   constructor(base: string) {
     this.#path = join(base, "runner.db");
-    this.#db = new DatabaseSync(this.#path);
-    try {
-      // The exclusive lock lasts as long as the process, so it also keeps a second daemon out.
-      this.#db.exec("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
-      this.#migrate();
-    } catch (error) {
-      this.#db.close();
-      throw (error as { errcode?: number }).errcode === SQLITE_BUSY ? new Error(`another runner is using ${base}`) : error;
-    }
+    this.#db = openExclusive(this.#path, `another runner is using ${base}`);
+    this.#db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
+    this.#migrate();
   }
 
   saveSandbox(record: SandboxRecord): void {

@@ -1,9 +1,9 @@
+import { Signal } from "../../protocol/async.ts";
 import { concat } from "../../protocol/bytes.ts";
 import { type Call, Channel, type Chunk } from "../../protocol/call.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Offsets } from "../../protocol/link.ts";
-import { Signal } from "../../protocol/async.ts";
 
 /** Past this much unsent output, the process blocks on its pipe. */
 const UNSENT_BYTES = 2 * LIMITS.dataFrameBytes;

@@ -47,7 +47,12 @@ export class CgroupTrees implements Trees {
     return {
       spawn: (start) => spawnWithin(group.hops, () => start({ cgroup: group.memory })),
       members: () =>
-        released ? [] : readFileSync(`${group.pids}/cgroup.procs`, "latin1").split("\n").map(Number).filter((pid) => pid > 1),
+        released
+          ? []
+          : readFileSync(`${group.pids}/cgroup.procs`, "latin1")
+              .split("\n")
+              .map(Number)
+              .filter((pid) => pid > 1),
       seal: () => {
         if (!released) writeFileSync(`${group.pids}/pids.max`, "0");
         sealed = true;
@@ -63,7 +68,10 @@ export class CgroupTrees implements Trees {
   }
 
   #oomKills({ memory }: Group): number {
-    const counters = readFileSync(`${memory}/${this.#version === 1 ? "memory.oom_control" : "memory.events"}`, "latin1");
+    const counters = readFileSync(
+      `${memory}/${this.#version === 1 ? "memory.oom_control" : "memory.events"}`,
+      "latin1",
+    );
     return Number(/^oom_kill (\d+)/m.exec(counters)?.[1] ?? 0);
   }
 

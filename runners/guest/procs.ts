@@ -28,7 +28,14 @@ export function statOf(pid: number): Proc | undefined {
   const ticksMs = (at: number): number => (Number(fields[at]) + Number(fields[at + 1])) * 10;
   const childCpuMs = ticksMs(13);
   const [state = "", parent] = fields;
-  return { pid, parent: Number(parent), state, threads: Number(fields[17]), cpuMs: ticksMs(11) + childCpuMs, childCpuMs };
+  return {
+    pid,
+    parent: Number(parent),
+    state,
+    threads: Number(fields[17]),
+    cpuMs: ticksMs(11) + childCpuMs,
+    childCpuMs,
+  };
 }
 
 /** Every process of the sandbox but the guest. */

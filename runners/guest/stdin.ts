@@ -1,7 +1,7 @@
+import { Turns } from "../../protocol/async.ts";
 import type { Call } from "../../protocol/call.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
 import type { StdinWrite } from "../../protocol/link.ts";
-import { Turns } from "../../protocol/async.ts";
 import { libc } from "../linux/libc.ts";
 
 const REMEMBERED_WRITES = 256;

@@ -117,7 +117,12 @@ export class Bubblewrap implements Backend {
     buildSystemRoot(root);
     await launcher.call("bundle", { entry: GUEST_ENTRY, outfile: script });
     chmodSync(`${script}.jsc`, 0o644);
-    const [bwrap = "", bun = "", stagedRoot = "", slots = ""] = await launcher.stage([program, BUN, root, slotsFolder(base)]);
+    const [bwrap = "", bun = "", stagedRoot = "", slots = ""] = await launcher.stage([
+      program,
+      BUN,
+      root,
+      slotsFolder(base),
+    ]);
     // Security modules grant bubblewrap its rights by path, so a system's own copy runs from where it is.
     this.#staged = { bwrap: program.startsWith("/usr/") ? program : bwrap, bun, root: stagedRoot, slots };
   }

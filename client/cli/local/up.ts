@@ -1,0 +1,98 @@
+import { once } from "node:events";
+import { chmodSync, existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { newSecret } from "../../../protocol/ids.ts";
+import { NoBackend, runDaemon } from "../../../runners/daemon/daemon.ts";
+import { openExclusive } from "../../../runners/daemon/exclusive.ts";
+import { joinedId, writePrivateJson } from "../../../runners/daemon/identity.ts";
+import { loadSettings } from "../../../runners/daemon/settings.ts";
+import { hasCode, Sandplane } from "../../sdk/index.ts";
+import { defaultBase } from "../base.ts";
+import { startPlane } from "./plane.ts";
+
+export interface UpFlags {
+  host: string;
+  port: number;
+  base: string;
+  runner: boolean;
+  config?: string;
+}
+
+interface Secrets {
+  adminToken: string;
+  token?: string;
+}
+
+function loadSecrets(path: string): Secrets {
+  if (!existsSync(path)) writePrivateJson(path, { adminToken: newSecret("sp") });
+  try {
+    return JSON.parse(readFileSync(path, "utf8"));
+  } catch {
+    // The parser's own message would quote the tokens.
+    throw new Error(`cannot read ${path}: remove it to get new tokens`);
+  }
+}
+
+async function workingToken(url: string, admin: Sandplane, token: string | undefined): Promise<string> {
+  try {
+    if (token) return await new Sandplane({ url, token }).tenants.get("default").then(() => token);
+  } catch (error) {
+    if (!hasCode(error, "unauthorized")) throw error;
+  }
+  return (await admin.tokens.create({ name: "local" })).token;
+}
+
+function greeting(url: string, base: string, withoutRunner: string | undefined): string {
+  const at = base === resolve(defaultBase()) ? "" : ` --base '${base.replaceAll("'", "'\\''")}'`;
+  const next = withoutRunner
+    ? [
+        `No sandbox can run yet: ${withoutRunner}`,
+        "To attach a Linux host, make a join token and run the command that this prints there:",
+        `  npx sandplane runners create${at} my-host`,
+      ]
+    : ["Try it from another terminal:", `  npx sandplane run${at} -- uname -a`];
+  return [`Sandplane is up at ${url}`, `Its tokens are in ${join(base, "credentials.json")}`, "", ...next, ""].join(
+    "\n",
+  );
+}
+
+/** Runs the control plane and one runner until the signal aborts. */
+export async function up(flags: UpFlags, signal: AbortSignal): Promise<void> {
+  const settings = loadSettings({}, process.env, flags.config);
+  const base = resolve(flags.base);
+  const [folder, runnerBase] = [join(base, "plane"), join(base, "runner")];
+  const [secretsPath, credentialsPath] = [join(base, "secrets.json"), join(base, "credentials.json")];
+  mkdirSync(folder, { recursive: true });
+  chmodSync(folder, 0o700);
+  const lock = openExclusive(join(folder, "lock"), `another "sandplane up" is using ${base}`);
+  // Its presence says that the plane is ready.
+  rmSync(credentialsPath, { force: true });
+  const { adminToken, token: savedToken } = loadSecrets(secretsPath);
+  const { url, miniflare } = await startPlane({ host: flags.host, port: flags.port, folder, adminToken });
+  try {
+    const admin = new Sandplane({ url, token: adminToken });
+    const token = await workingToken(url, admin, savedToken);
+    writePrivateJson(secretsPath, { adminToken, token });
+    const announced = Promise.withResolvers<string | undefined>();
+    void announced.promise.then((withoutRunner) => {
+      writePrivateJson(credentialsPath, { url, token, adminToken });
+      console.log(greeting(url, base, withoutRunner));
+    });
+    if (flags.runner) {
+      await runDaemon({
+        settings: { ...settings, runner: { ...settings.runner, url } },
+        base: runnerBase,
+        joinToken: joinedId(runnerBase) ? undefined : (await admin.runners.create({ name: "local" })).token,
+        signal,
+        stopSandboxes: true,
+        onOnline: () => announced.resolve(undefined),
+      }).catch((error) => (error instanceof NoBackend ? announced.resolve(error.message) : Promise.reject(error)));
+    } else {
+      announced.resolve("it was started with --no-runner.");
+    }
+    if (!signal.aborted) await once(signal, "abort");
+  } finally {
+    await miniflare.dispose();
+    lock.close();
+  }
+}

@@ -1,0 +1,6 @@
+/** Aborts when the process is asked to end. Repeats are ignored: npm and the terminal each send their own. */
+export function shutdownSignal(): AbortSignal {
+  const controller = new AbortController();
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => controller.abort());
+  return controller.signal;
+}

@@ -1,0 +1,43 @@
+import type { Scope } from "../../protocol/api/access.ts";
+import { SandplaneError } from "../../protocol/errors.ts";
+import { type Database, database } from "../db/database.ts";
+import type { Env } from "../env.ts";
+import { Lease, type Principal } from "./lease.ts";
+import { bearerOf } from "./secrets.ts";
+
+/** Who is asking, with all that a service function needs to act for them. */
+export interface Caller extends Principal {
+  env: Env;
+  readonly db: Database;
+  lease: Lease;
+  /** Aborts when the client has gone. */
+  signal: AbortSignal;
+  /** Lets work finish even if the client leaves. */
+  waitUntil(work: Promise<unknown>): void;
+}
+
+export async function authenticate(
+  env: Env,
+  request: Request,
+  context: Pick<ExecutionContext, "waitUntil">,
+): Promise<Caller> {
+  const lease = new Lease(env, bearerOf(env, request));
+  return {
+    ...(await lease.renew()),
+    env,
+    lease,
+    signal: request.signal,
+    waitUntil: (work) => context.waitUntil(work.catch(() => {})),
+    get db() {
+      return database(env);
+    },
+  };
+}
+
+export function hasScope({ scopes }: Principal, scope: Scope): boolean {
+  return scopes.includes(scope) || scopes.includes("admin");
+}
+
+export function requireScope(principal: Principal, scope: Scope): void {
+  if (!hasScope(principal, scope)) throw new SandplaneError("forbidden", `this needs a token with the ${scope} scope`);
+}

@@ -1,0 +1,90 @@
+import { eq } from "drizzle-orm";
+import type { Scope } from "../../protocol/api/access.ts";
+import { SandplaneError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { Cache } from "../cache.ts";
+import { database } from "../db/database.ts";
+import { tokens } from "../db/schema.ts";
+import type { Env } from "../env.ts";
+import { adminSecret, sha256 } from "./secrets.ts";
+
+export interface Principal {
+  /** Null for the admin secret, which is not a stored token. */
+  tokenId: string | null;
+  tenantId: string;
+  scopes: Scope[];
+  expiresAt: number | null;
+}
+
+interface Grant {
+  principal: Principal;
+  until: number;
+}
+
+const ADMIN: Principal = { tokenId: null, tenantId: "default", scopes: ["admin"], expiresAt: null };
+
+const grants = new Cache<Grant>();
+
+/** Makes a revocation immediate in this isolate. Others catch up when their leases end. */
+export function forgetLeases(): void {
+  grants.clear();
+}
+
+async function lookUp(env: Env, secret: string): Promise<Principal> {
+  const hash = await sha256(secret);
+  // Comparing hashes keeps the time that it takes from saying anything about the secret.
+  if (hash === (await sha256(adminSecret(env)))) return ADMIN;
+  const token = await database(env).select().from(tokens).where(eq(tokens.hash, hash)).get();
+  if (!token) throw new SandplaneError("unauthorized", "the token is not known");
+  if (token.revokedAt !== null) throw new SandplaneError("unauthorized", "the token was revoked");
+  if ((token.expiresAt ?? Infinity) <= Date.now()) throw new SandplaneError("unauthorized", "the token has expired");
+  return { tokenId: token.id, tenantId: token.tenantId, scopes: token.scopes, expiresAt: token.expiresAt };
+}
+
+/** A token check that holds for a few seconds. Nothing is served on an older one. */
+export class Lease {
+  readonly #env: Env;
+  readonly #secret: string;
+  #until = 0;
+
+  constructor(env: Env, secret: string) {
+    this.#env = env;
+    this.#secret = secret;
+  }
+
+  get expired(): boolean {
+    return Date.now() >= this.#until;
+  }
+
+  async renew(): Promise<Principal> {
+    let grant = grants.get(this.#secret);
+    if (!grant) {
+      // Counted from before the read, and a little short, so that streams are closed within the lease too.
+      const until = Date.now() + LIMITS.leaseMs * 0.95;
+      const principal = await lookUp(this.#env, this.#secret);
+      grant = { principal, until: Math.min(until, principal.expiresAt ?? Infinity) };
+      grants.set(this.#secret, grant, grant.until);
+    }
+    this.#until = grant.until;
+    return grant.principal;
+  }
+
+  /** Settles as `work` does, unless the token stops being good first. */
+  async during<T>(work: Promise<T>): Promise<T> {
+    const lapsed = Promise.withResolvers<never>();
+    let timer: number | null = null;
+    let done = false;
+    const watch = (): void => {
+      if (!done) timer = setTimeout(() => this.renew().then(watch, lapsed.reject), this.#until - Date.now());
+    };
+    watch();
+    try {
+      const result = await Promise.race([work, lapsed.promise]);
+      if (this.expired) await this.renew();
+      return result;
+    } finally {
+      done = true;
+      clearTimeout(timer);
+    }
+  }
+}

@@ -1,0 +1,128 @@
+import { sql } from "drizzle-orm";
+import { index, integer, primaryKey, real, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
+import type { Scope } from "../../protocol/api/access.ts";
+import type { Labels } from "../../protocol/api/common.ts";
+import type { ExecEnd } from "../../protocol/api/execs.ts";
+import type { Enforcement, Isolation, SandboxState } from "../../protocol/api/sandboxes.ts";
+
+/** A tenant's quota or a runner's capacity. Triggers on `sandboxes` keep the totals. Cpus are whole thousandths. */
+const allowance = {
+  maxSandboxes: integer("max_sandboxes").notNull().default(0),
+  maxMillicpus: integer("max_millicpus").notNull().default(0),
+  maxMemoryMb: integer("max_memory_mb").notNull().default(0),
+  usedSandboxes: integer("used_sandboxes").notNull().default(0),
+  usedMillicpus: integer("used_millicpus").notNull().default(0),
+  usedMemoryMb: integer("used_memory_mb").notNull().default(0),
+};
+
+export const tenants = sqliteTable("tenants", {
+  id: text("id").primaryKey(),
+  name: text("name").notNull().unique(),
+  ...allowance,
+  createdAt: integer("created_at").notNull(),
+});
+
+export const tokens = sqliteTable(
+  "tokens",
+  {
+    id: text("id").primaryKey(),
+    hash: text("hash").notNull().unique(),
+    tenantId: text("tenant_id").notNull(),
+    parentId: text("parent_id"),
+    name: text("name").notNull(),
+    scopes: text("scopes", { mode: "json" }).$type<Scope[]>().notNull(),
+    createdAt: integer("created_at").notNull(),
+    expiresAt: integer("expires_at"),
+    revokedAt: integer("revoked_at"),
+  },
+  (table) => [index("tokens_by_tenant").on(table.tenantId, table.id), index("tokens_by_parent").on(table.parentId)],
+);
+
+export const runners = sqliteTable("runners", {
+  id: text("id").primaryKey(),
+  name: text("name").notNull(),
+  /** Null for a shared runner. */
+  tenantId: text("tenant_id"),
+  labels: text("labels", { mode: "json" }).$type<Labels>().notNull(),
+  state: text("state").$type<"pending" | "online" | "offline" | "removed">().notNull(),
+  joinHash: text("join_hash").notNull().unique(),
+  credentialHash: text("credential_hash").unique(),
+  isolation: text("isolation").$type<Isolation>(),
+  enforcement: text("enforcement", { mode: "json" }).$type<Enforcement>(),
+  ...allowance,
+  createdAt: integer("created_at").notNull(),
+  connectedAt: integer("connected_at"),
+  /** Until then, an offline runner is taken to be reconnecting. */
+  expectedUntil: integer("expected_until"),
+});
+
+export const sandboxes = sqliteTable(
+  "sandboxes",
+  {
+    id: text("id").primaryKey(),
+    tenantId: text("tenant_id").notNull(),
+    runnerId: text("runner_id").notNull(),
+    name: text("name"),
+    idempotencyKey: text("idempotency_key"),
+    requestHash: text("request_hash"),
+    state: text("state").$type<SandboxState>().notNull(),
+    reason: text("reason"),
+    generation: integer("generation").notNull(),
+    profile: text("profile").$type<"default">().notNull(),
+    image: text("image").notNull(),
+    isolation: text("isolation").$type<Isolation>().notNull(),
+    enforcement: text("enforcement", { mode: "json" }).$type<Enforcement>().notNull(),
+    millicpus: integer("millicpus").notNull(),
+    memoryMb: integer("memory_mb").notNull(),
+    pids: integer("pids").notNull(),
+    env: text("env", { mode: "json" }).$type<Record<string, string>>().notNull(),
+    labels: text("labels", { mode: "json" }).$type<Labels>().notNull(),
+    runnerLabels: text("runner_labels", { mode: "json" }).$type<Labels>().notNull(),
+    idleMs: integer("idle_ms").notNull(),
+    ttlMs: integer("ttl_ms"),
+    createdAt: integer("created_at").notNull(),
+    expiresAt: integer("expires_at"),
+    /** When a start that is under way is given up. */
+    startBy: integer("start_by").notNull(),
+    /** Null if it has never run, and so holds no files. */
+    startedAt: integer("started_at"),
+    /** When its runner confirmed that nothing is left of it. */
+    purgedAt: integer("purged_at"),
+  },
+  (table) => [
+    index("sandboxes_by_tenant").on(table.tenantId, table.id).where(sql`state != 'deleted'`),
+    index("sandboxes_by_state").on(table.tenantId, table.state, table.id),
+    index("sandboxes_by_runner").on(table.runnerId, table.state).where(sql`purged_at IS NULL`),
+    index("sandboxes_starting").on(table.startBy).where(sql`state = 'starting'`),
+    index("sandboxes_expiring").on(table.expiresAt).where(sql`state != 'deleted' AND expires_at IS NOT NULL`),
+    index("sandboxes_purged").on(table.purgedAt).where(sql`purged_at IS NOT NULL`),
+    uniqueIndex("sandboxes_live_name")
+      .on(table.tenantId, table.name)
+      .where(sql`name IS NOT NULL AND state NOT IN ('failed', 'deleted')`),
+    uniqueIndex("sandboxes_key").on(table.tenantId, table.idempotencyKey).where(sql`idempotency_key IS NOT NULL`),
+  ],
+);
+
+export const execs = sqliteTable(
+  "execs",
+  {
+    sandboxId: text("sandbox_id").notNull(),
+    id: text("id").notNull(),
+    command: text("command").notNull(),
+    startedAt: integer("started_at").notNull(),
+    durationMs: real("duration_ms"),
+    end: text("end", { mode: "json" }).$type<ExecEnd>(),
+    stdoutBytes: integer("stdout_bytes").notNull(),
+    stderrBytes: integer("stderr_bytes").notNull(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.sandboxId, table.id] }),
+    index("execs_by_sandbox").on(table.sandboxId, table.startedAt, table.id),
+    index("execs_by_age").on(table.startedAt),
+  ],
+);
+
+export type TenantRow = typeof tenants.$inferSelect;
+export type TokenRow = typeof tokens.$inferSelect;
+export type RunnerRow = typeof runners.$inferSelect;
+export type SandboxRow = typeof sandboxes.$inferSelect;

@@ -1,0 +1,72 @@
+import type { CreateExec, Encoding, Exec, SignalName } from "../../protocol/api/execs.ts";
+import { hasCode, SandplaneError } from "../../protocol/errors.ts";
+import { newId } from "../../protocol/ids.ts";
+import type { ExecRef, ExecResult } from "../../protocol/link.ts";
+import type { Reply } from "../../protocol/peer.ts";
+import { PROFILES } from "../../protocol/profiles.ts";
+import type { Caller } from "../access/caller.ts";
+import { RunnerClient } from "../hub/client.ts";
+import { type Address, addressOf } from "../sandboxes/lookup.ts";
+import { inSandbox } from "../sandboxes/start.ts";
+import { recordedAfter } from "./history.ts";
+import { processOf, stdinOf } from "./request.ts";
+import { viewExec } from "./view.ts";
+
+/** Silence says nothing about the exec, so the error names it for asking again. */
+export function unknownOutcome(error: unknown, execId: string): unknown {
+  if (!hasCode(error, "runner_offline")) return error;
+  return new SandplaneError("runner_offline", `${error.message}, so the outcome of exec ${execId} is unknown`, {
+    execId,
+  });
+}
+
+async function resultOf(caller: Caller, address: Address, ref: ExecRef, wait: boolean): Promise<Reply<ExecResult>> {
+  const runner = new RunnerClient(caller.env, address.runnerId);
+  try {
+    for (;;) {
+      const reply = await caller.lease.during(runner.request("exec.get", { ...ref, wait }));
+      if (reply.result.end || !wait || caller.signal.aborted) return reply;
+    }
+  } catch (error) {
+    const report = await recordedAfter(unknownOutcome(error, ref.id), caller, ref);
+    return { result: { ...report, head: { stdout: 0, stderr: 0 } }, output: [] };
+  }
+}
+
+/** The id is fixed before the first send, so that sending it again can never run it twice. */
+export function startExec(caller: Caller, sandboxId: string, request: CreateExec): Promise<Exec | { id: string }> {
+  const { id = newId("ex"), wait = true, encoding } = request;
+  const [ref, stdin] = [{ sandboxId, id }, stdinOf(request)];
+  return inSandbox(caller, sandboxId, async (runner, address) => {
+    const process = processOf(request, PROFILES[address.profile]);
+    const { result, output } = await caller.lease
+      .during(runner.request("exec.start", { ...ref, process, wait }, stdin))
+      .catch((error) => Promise.reject(unknownOutcome(error, id)));
+    if (!result) return { id };
+    return viewExec(address, result.end ? { result, output } : await resultOf(caller, address, ref, true), encoding);
+  });
+}
+
+export async function getExec(
+  caller: Caller,
+  ref: ExecRef,
+  query: { wait?: boolean; encoding?: Encoding },
+): Promise<Exec> {
+  const address = await addressOf(caller, ref.sandboxId);
+  return viewExec(address, await resultOf(caller, address, ref, query.wait ?? false), query.encoding);
+}
+
+export async function writeStdin(
+  caller: Caller,
+  ref: ExecRef,
+  bytes: Uint8Array,
+  { offset, close = false }: { offset?: number; close?: boolean },
+): Promise<void> {
+  const runner = new RunnerClient(caller.env, (await addressOf(caller, ref.sandboxId)).runnerId);
+  await caller.lease.during(runner.request("exec.stdin", { ...ref, writeId: newId("rq"), offset, close }, bytes));
+}
+
+export async function killExec(caller: Caller, ref: ExecRef, signal: SignalName = "SIGKILL"): Promise<void> {
+  const runner = new RunnerClient(caller.env, (await addressOf(caller, ref.sandboxId)).runnerId);
+  await runner.request("exec.kill", { ...ref, signal, killId: newId("rq") });
+}

@@ -1,0 +1,31 @@
+import type { CreateExec } from "../../protocol/api/execs.ts";
+import { toBytes } from "../../protocol/bytes.ts";
+import { SandplaneError } from "../../protocol/errors.ts";
+import { USER } from "../../protocol/guest.ts";
+import type { ProcessSpec } from "../../protocol/link.ts";
+import { DEFAULT_WAIT_MS, type Profile } from "../../protocol/profiles.ts";
+import { refuseOversized, refuseUnbuilt } from "../http/parse.ts";
+
+export function stdinOf({ stdin, encoding }: CreateExec): Uint8Array | undefined {
+  if (!stdin) return undefined;
+  try {
+    return encoding === "base64" ? Uint8Array.fromBase64(stdin) : toBytes(stdin);
+  } catch {
+    throw new SandplaneError("invalid", "stdin: must be base64, as encoding says", { field: "stdin" });
+  }
+}
+
+export function processOf(request: CreateExec, { longestWaitMs }: Profile): ProcessSpec {
+  const { command, argv, cwd, env, openStdin = false, wait = true, user = USER.name } = request;
+  refuseUnbuilt({ pty: request.pty || undefined });
+  refuseOversized([command, argv, env], "a command and its variables");
+  if (user !== USER.name) {
+    throw new SandplaneError("not_supported", `user: only "${USER.name}" is supported yet`, { field: "user" });
+  }
+  const timeoutMs = request.timeoutMs ?? (wait ? DEFAULT_WAIT_MS : null);
+  if (wait && timeoutMs && timeoutMs > longestWaitMs) {
+    const message = `timeoutMs: this profile waits at most ${longestWaitMs} ms; use wait: false for a longer exec`;
+    throw new SandplaneError("invalid", message, { field: "timeoutMs" });
+  }
+  return { command, argv, cwd, env, openStdin, timeoutMs };
+}

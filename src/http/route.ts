@@ -1,0 +1,69 @@
+import type { Context } from "hono";
+import { z } from "zod";
+import type { Scope } from "../../protocol/api/access.ts";
+import { authenticate, type Caller, requireScope } from "../access/caller.ts";
+import type { Env } from "../env.ts";
+import { parse, readJson } from "./parse.ts";
+
+export type HttpContext = Context<{ Bindings: Env }>;
+
+/** JSON by its schema, or anything else by its media type. Null is an empty answer. */
+export type Content = z.ZodType | string | null;
+
+type ParamsOf<Path> = Path extends `${string}{${infer Name}}${infer Rest}` ? Name | ParamsOf<Rest> : never;
+
+export interface RouteDescription {
+  method: "get" | "post" | "put" | "patch" | "delete";
+  path: string;
+  summary: string;
+  /** What an API token needs. A `runner` route checks a runner's own secret instead. */
+  scope: Scope | "runner";
+  query?: z.ZodObject;
+  headers?: z.ZodObject;
+  body?: z.ZodType | string;
+  answers: Record<number, Content>;
+}
+
+export interface Route extends RouteDescription {
+  handle(context: HttpContext): Promise<Response>;
+}
+
+interface Input<Spec extends RouteDescription> {
+  caller: Caller;
+  params: Record<ParamsOf<Spec["path"]>, string>;
+  query: z.output<Spec["query"]>;
+  headers: z.output<Spec["headers"]>;
+  body: z.output<Spec["body"]>;
+  request: Request;
+}
+
+const NO_QUERY = z.strictObject({});
+
+function queryOf(context: HttpContext): unknown {
+  const entries = Object.entries(context.req.queries());
+  return Object.fromEntries(entries.map(([name, values = []]) => [name, values.length === 1 ? values[0] : values]));
+}
+
+/** One description serves the token check, validation and OpenAPI, so that no route can lack any of them. */
+export function route<const Spec extends RouteDescription & { scope: Scope }>(
+  spec: Spec,
+  handler: (input: Input<Spec>) => Promise<unknown>,
+): Route {
+  const status = Number(Object.keys(spec.answers)[0]);
+  const handle = async (context: HttpContext): Promise<Response> => {
+    const request = context.req.raw;
+    const caller = await authenticate(context.env, request, context.executionCtx);
+    requireScope(caller, spec.scope);
+    const answer = await handler({
+      caller,
+      request,
+      params: context.req.param(),
+      query: parse(spec.query ?? NO_QUERY, queryOf(context), "query"),
+      headers: spec.headers && parse(spec.headers, context.req.header(), "headers"),
+      body: typeof spec.body === "object" ? parse(spec.body, await readJson(request), "body") : undefined,
+    } as Input<Spec>);
+    if (answer instanceof Response) return answer;
+    return answer === undefined ? new Response(null, { status }) : Response.json(answer, { status });
+  };
+  return { ...spec, handle };
+}

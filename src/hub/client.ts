@@ -1,0 +1,110 @@
+import { backoffMs, sleep } from "../../protocol/async.ts";
+import type { Call } from "../../protocol/call.ts";
+import { hasCode, messageOf, SandplaneError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { RunnerMethods } from "../../protocol/link.ts";
+import type { Reply } from "../../protocol/peer.ts";
+import type { Env } from "../env.ts";
+import type { Answer, Hub } from "./hub.ts";
+import { peerOn } from "./socket.ts";
+
+type Method = keyof RunnerMethods;
+type Params<Name extends Method> = RunnerMethods[Name]["params"];
+type Result<Name extends Method> = RunnerMethods[Name]["result"];
+
+const MOST_ATTEMPTS = 100;
+/** An attempt that lasted this long had reached the runner. */
+const REACHED_MS = 1000;
+
+/** A new stub each time, because one that has failed stays broken. */
+export function hubOf(env: Env, runnerId: string): DurableObjectStub<Hub> {
+  return env.HUB.getByName(runnerId);
+}
+
+function hubFailure(error: unknown): SandplaneError {
+  // Retrying would make an overload worse.
+  if ((error as { overloaded?: boolean }).overloaded)
+    return new SandplaneError("rate_limited", "the runner's hub is overloaded");
+  return new SandplaneError("disconnected", `the hub was reset: ${messageOf(error)}`);
+}
+
+/** Decides how long to keep trying a runner that cannot be reached. */
+export class Patience {
+  #attempts = 0;
+  #attemptAt = Date.now();
+  #silentSince: number | undefined;
+
+  /** The runner has just been heard. */
+  reset(): void {
+    this.#attempts = 0;
+    this.#silentSince = undefined;
+  }
+
+  /** Waits before the next attempt, or throws if there should be none. */
+  async after(error: unknown): Promise<void> {
+    if (!hasCode(error, "runner_offline", "disconnected")) throw error;
+    const now = Date.now();
+    if (error.details.silentMs !== undefined) this.#silentSince = now - error.details.silentMs;
+    else if (now - this.#attemptAt > REACHED_MS || !this.#silentSince) this.#silentSince = now;
+    if (now - this.#silentSince > LIMITS.reconnectGraceMs || this.#attempts >= MOST_ATTEMPTS) {
+      const seconds = Math.round((now - this.#silentSince) / 1000);
+      throw new SandplaneError("runner_offline", `the runner has not been reachable for ${seconds} s`);
+    }
+    await sleep(backoffMs(this.#attempts++, 25, 1000));
+    this.#attemptAt = Date.now();
+  }
+}
+
+/** A Worker's way to one runner, through its hub. */
+export class RunnerClient {
+  readonly #env: Env;
+  readonly #runnerId: string;
+
+  constructor(env: Env, runnerId: string) {
+    this.#env = env;
+    this.#runnerId = runnerId;
+  }
+
+  /** Repeats the call across cut links and hub resets, which every method allows. */
+  async request<Name extends Method>(
+    method: Name,
+    params: Params<Name>,
+    input?: Uint8Array,
+  ): Promise<Reply<Result<Name>>> {
+    const patience = new Patience();
+    for (;;) {
+      try {
+        return await this.attempt(method, params, input);
+      } catch (error) {
+        await patience.after(error);
+      }
+    }
+  }
+
+  async attempt<Name extends Method>(
+    method: Name,
+    params: Params<Name>,
+    input?: Uint8Array,
+  ): Promise<Reply<Result<Name>>> {
+    let answer: Answer;
+    try {
+      answer = (await hubOf(this.#env, this.#runnerId).request(method, params, input)) as Answer;
+    } catch (error) {
+      throw hubFailure(error);
+    }
+    if ("error" in answer) throw SandplaneError.from(answer.error);
+    return answer.reply as Reply<Result<Name>>;
+  }
+
+  /** A call that streams, on a socket of its own. */
+  async open<Name extends Method>(method: Name, params: Params<Name>): Promise<Call<Result<Name>>> {
+    const { webSocket } = await hubOf(this.#env, this.#runnerId)
+      .fetch("https://hub/stream", { headers: { upgrade: "websocket" } })
+      .catch((error) => Promise.reject(hubFailure(error)));
+    if (!webSocket) throw hubFailure("it refused the socket");
+    const peer = peerOn<RunnerMethods>(webSocket, { side: "dialer", creditBytes: 1 << 20 });
+    const call = peer.open(method, params);
+    call.onClose(() => peer.close("the call has ended"));
+    return call;
+  }
+}

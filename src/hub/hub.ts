@@ -1,0 +1,191 @@
+import { DurableObject } from "cloudflare:workers";
+import { Turns } from "../../protocol/async.ts";
+import { type Call, relay } from "../../protocol/call.ts";
+import { type ErrorBody, hasCode, SandplaneError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { CLOSE_REMOVED, type Correction, Hello, PING, PONG, Reports, type RunnerMethods } from "../../protocol/link.ts";
+import type { Peer, Reply } from "../../protocol/peer.ts";
+import { database, disclose } from "../db/database.ts";
+import { migrate } from "../db/migrate.ts";
+import type { Env } from "../env.ts";
+import { parse } from "../http/parse.ts";
+import { applyDeadlines } from "../sandboxes/deadlines.ts";
+import { recordHello, recordOffline, recordReports } from "./record.ts";
+import { type Attachment, RunnerLink } from "./runner-link.ts";
+import { closeQuietly, peerOn } from "./socket.ts";
+import { pendingRemovals, pruneHistory } from "./upkeep.ts";
+
+/** Errors lose their class across RPC, so they travel as values. */
+export type Answer = { reply: Reply<object | null> } | { error: ErrorBody };
+
+/** The hub's only stored value. It is written when a runner comes or goes, never for a call. */
+interface Presence {
+  runnerId: string;
+  /** When the runner was last heard, if it is known to be away. */
+  goneSince?: number;
+  removed?: boolean;
+}
+
+const GOING_AWAY = 1001;
+
+/** Holds one runner's socket, passes calls to it, and writes its reports to the record. */
+export class Hub extends DurableObject<Env> {
+  /** Keeps "online" and "offline" from overtaking each other on the way to D1. */
+  readonly #presenceWrites = new Turns();
+  #link: RunnerLink | undefined;
+  #streams = 0;
+
+  constructor(state: DurableObjectState, env: Env) {
+    super(state, env);
+    state.setWebSocketAutoResponse(new WebSocketRequestResponsePair(PING, PONG));
+    const socket = state
+      .getWebSockets()
+      .find((each) => (each.deserializeAttachment() as Attachment).phase !== "closed");
+    if (socket) this.#adopt(socket);
+  }
+
+  async request(method: keyof RunnerMethods, params: unknown, input?: Uint8Array): Promise<Answer> {
+    try {
+      return { reply: await this.#toRunner((runner) => runner.request(method, params as never, input)) };
+    } catch (error) {
+      return { error: disclose(error).toJSON() };
+    }
+  }
+
+  async remove(): Promise<void> {
+    const link = this.#link;
+    this.#presence = { runnerId: this.#presence?.runnerId ?? "", removed: true };
+    if (link) closeQuietly(link.socket, CLOSE_REMOVED, "removed");
+    link?.peer.close("the runner was removed");
+    await this.ctx.storage.deleteAlarm();
+  }
+
+  /** `/runner/ID` is the runner's own socket. Any other path is a Worker's, for calls that stream. */
+  override async fetch(request: Request): Promise<Response> {
+    const { 0: theirs, 1: ours } = new WebSocketPair();
+    const runnerId = /\/runner\/(\w+)$/.exec(request.url)?.[1];
+    if (runnerId) await this.#acceptRunner(ours, runnerId);
+    else peerOn(ours, { side: "listener", serve: (...call) => this.#stream(...call), creditBytes: 1 << 20 });
+    return new Response(null, { status: 101, webSocket: theirs });
+  }
+
+  override webSocketMessage(socket: WebSocket, message: ArrayBuffer | string): void {
+    if (socket === this.#link?.socket && typeof message !== "string") this.#link.receive(message);
+  }
+
+  override webSocketClose(socket: WebSocket, code: number): void {
+    if (socket !== this.#link?.socket) return;
+    // A runner that says goodbye is not about to reconnect, so nothing new should wait for it.
+    if (code === GOING_AWAY) this.#noteGone(Date.now(), 0);
+    this.#link.peer.close("the runner's socket closed");
+  }
+
+  override webSocketError(socket: WebSocket): void {
+    this.webSocketClose(socket, 1006);
+  }
+
+  /** The only work of an idle hub: noticing silence, and applying deadlines. It stops while the runner is away. */
+  override async alarm(): Promise<void> {
+    this.#link?.closeIfSilent();
+    const link = this.#link;
+    if (!link) return void this.#noteGone(Date.now());
+    await this.ctx.storage.setAlarm(Date.now() + LIMITS.hubAlarmMs);
+    try {
+      await migrate(this.env.DB);
+      await applyDeadlines(database(this.env));
+      await this.#resendRemovals(link);
+      await pruneHistory(database(this.env));
+    } catch (error) {
+      disclose(error);
+    }
+  }
+
+  get #presence(): Presence | undefined {
+    return this.ctx.storage.kv.get("presence");
+  }
+
+  set #presence(presence: Presence) {
+    this.ctx.storage.kv.put("presence", presence);
+  }
+
+  async #acceptRunner(socket: WebSocket, runnerId: string): Promise<void> {
+    const earlier = this.#link;
+    this.ctx.acceptWebSocket(socket);
+    socket.serializeAttachment({ runnerId, connectedAt: Date.now(), phase: "greeting" } satisfies Attachment);
+    this.#adopt(socket);
+    earlier?.peer.close("the runner connected again");
+    this.#presence = { runnerId };
+    await this.ctx.storage.setAlarm(Date.now() + LIMITS.hubAlarmMs);
+  }
+
+  #adopt(socket: WebSocket): void {
+    const serve = (method: string, params: unknown): Promise<Correction[]> =>
+      this.#fromRunner(link, method, params).catch((error) => Promise.reject(disclose(error)));
+    const link: RunnerLink = new RunnerLink(this.ctx, socket, serve, () => {
+      if (this.#link !== link) return;
+      this.#link = undefined;
+      this.#noteGone(link.lastHeardAt);
+    });
+    this.#link = link;
+  }
+
+  async #fromRunner(link: RunnerLink, method: string, params: unknown): Promise<Correction[]> {
+    await migrate(this.env.DB);
+    const db = database(this.env);
+    if (method !== "hello") return recordReports(db, link.runnerId, parse(Reports, params, "report"));
+    const hello = parse(Hello, params, "hello");
+    const corrections = await this.#presenceWrites.take(() =>
+      link.peer.closed ? [] : recordHello(db, link.runnerId, hello),
+    );
+    link.greeted();
+    this.#resendRemovals(link).catch(disclose);
+    return corrections;
+  }
+
+  async #resendRemovals(link: RunnerLink): Promise<void> {
+    for (const id of await pendingRemovals(database(this.env), link.runnerId)) {
+      await link.use((runner) => runner.request("sandbox.delete", { id }));
+    }
+  }
+
+  async #stream(method: string, params: unknown, call: Call): Promise<unknown> {
+    if (this.#streams >= LIMITS.hubStreams)
+      throw new SandplaneError("rate_limited", `a runner serves at most ${LIMITS.hubStreams} streams`);
+    this.#streams++;
+    try {
+      return await this.#toRunner((runner) => relay(call, runner.open(method as keyof RunnerMethods, params as never)));
+    } finally {
+      this.#streams--;
+    }
+  }
+
+  async #toRunner<T>(call: (runner: Peer<RunnerMethods>) => Promise<T>): Promise<T> {
+    this.#link?.closeIfSilent();
+    const link = this.#link;
+    if (!link) throw this.#away();
+    if (link.peer.openCalls >= LIMITS.hubCalls)
+      throw new SandplaneError("rate_limited", `a runner serves at most ${LIMITS.hubCalls} calls`);
+    try {
+      return await link.use(call);
+    } catch (error) {
+      throw link.peer.closed && hasCode(error, "disconnected") ? this.#away() : error;
+    }
+  }
+
+  #away(): SandplaneError {
+    if (this.#presence?.removed) return new SandplaneError("not_found", "the sandbox's runner was removed");
+    const silentMs = this.#link ? 0 : Date.now() - this.#noteGone(Date.now());
+    return new SandplaneError("runner_offline", "the runner is not connected", { silentMs });
+  }
+
+  /** Records the runner's absence once, and returns when that began. After a reset, no close event has done it. */
+  #noteGone(lastHeardAt: number, graceMs: number = LIMITS.reconnectGraceMs): number {
+    const presence = this.#presence;
+    if (!presence || presence.removed || presence.goneSince) return presence?.goneSince ?? 0;
+    this.#presence = { ...presence, goneSince: lastHeardAt };
+    this.#presenceWrites
+      .take(() => recordOffline(database(this.env), presence.runnerId, lastHeardAt + graceMs))
+      .catch(disclose);
+    return lastHeardAt;
+  }
+}

@@ -1,0 +1,37 @@
+import { and, eq, inArray, isNotNull, isNull, lt, sql } from "drizzle-orm";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { Database } from "../db/database.ts";
+import { execs, sandboxes } from "../db/schema.ts";
+import { mustBeRemoved } from "./reconcile.ts";
+import { RECORDED } from "./record.ts";
+
+const PRUNE_ROWS = 1000;
+const PRUNE_ROUNDS = 50;
+
+/** Deletes that the runner has not confirmed. */
+export async function pendingRemovals(db: Database, runnerId: string): Promise<string[]> {
+  const ended = inArray(sandboxes.state, ["deleted", "failed"]);
+  const rows = await db
+    .select(RECORDED)
+    .from(sandboxes)
+    .where(and(eq(sandboxes.runnerId, runnerId), isNull(sandboxes.purgedAt), ended));
+  return rows.filter(mustBeRemoved).map(({ id }) => id);
+}
+
+/** In small steps, because D1 runs one statement at a time for everybody. */
+export async function pruneHistory(db: Database): Promise<void> {
+  const cutoff = Date.now() - LIMITS.historyRetentionMs;
+  const rowid = sql`rowid`;
+  for (let round = 0; round < PRUNE_ROUNDS; round++) {
+    const oldExecs = db
+      .select({ rowid })
+      .from(execs)
+      .where(and(lt(execs.startedAt, cutoff), isNotNull(execs.end)));
+    const oldSandboxes = db.select({ rowid }).from(sandboxes).where(lt(sandboxes.purgedAt, cutoff));
+    const results = await db.batch([
+      db.delete(execs).where(inArray(rowid, oldExecs.limit(PRUNE_ROWS))),
+      db.delete(sandboxes).where(inArray(rowid, oldSandboxes.limit(PRUNE_ROWS))),
+    ]);
+    if (results.every(({ meta }) => meta.changes < PRUNE_ROWS)) return;
+  }
+}

@@ -1,0 +1,5 @@
+import { app } from "./app.ts";
+
+export { Hub } from "./hub/hub.ts";
+
+export default { fetch: app.fetch };

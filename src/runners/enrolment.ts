@@ -1,0 +1,44 @@
+import { and, eq, gt, or } from "drizzle-orm";
+import { SandplaneError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { PROTOCOL_VERSION } from "../../protocol/link.ts";
+import { bearerOf, sha256 } from "../access/secrets.ts";
+import { database } from "../db/database.ts";
+import { runners } from "../db/schema.ts";
+import type { Env } from "../env.ts";
+import { hubOf } from "../hub/client.ts";
+
+/** A join token binds to one credential. Repeating the same pair is how a runner retries. */
+export async function join(env: Env, token: string, credential: string): Promise<{ id: string }> {
+  const credentialHash = await sha256(credential);
+  const unused = and(eq(runners.state, "pending"), gt(runners.createdAt, Date.now() - LIMITS.joinTokenMs));
+  const repeated = and(eq(runners.state, "offline"), eq(runners.credentialHash, credentialHash));
+  const [runner] = await database(env)
+    .update(runners)
+    .set({ credentialHash, state: "offline" })
+    .where(and(eq(runners.joinHash, await sha256(token)), or(unused, repeated)))
+    .returning({ id: runners.id });
+  if (!runner)
+    throw new SandplaneError("unauthorized", "the join token is unknown, used or expired: add the runner again");
+  return runner;
+}
+
+function checkProtocol(spoken: number): void {
+  if (spoken === PROTOCOL_VERSION) return;
+  const older = spoken > PROTOCOL_VERSION ? "control plane" : "runner";
+  const versions = `the runner speaks protocol ${spoken} and the control plane ${PROTOCOL_VERSION}`;
+  throw new SandplaneError("protocol_mismatch", `${versions}: upgrade the ${older}`);
+}
+
+/** Hands the runner's socket to its hub. */
+export async function connect(env: Env, request: Request): Promise<Response> {
+  const hash = await sha256(bearerOf(env, request));
+  const runner = await database(env).select().from(runners).where(eq(runners.credentialHash, hash)).get();
+  if (!runner) throw new SandplaneError("unauthorized", "the control plane does not know this runner's credential");
+  if (runner.state === "removed")
+    throw new SandplaneError("forbidden", "this runner was removed from its control plane");
+  checkProtocol(Number(new URL(request.url).searchParams.get("protocol")) || 0);
+  if (request.headers.get("upgrade")?.toLowerCase() !== "websocket")
+    throw new SandplaneError("invalid", "this route is a WebSocket");
+  return hubOf(env, runner.id).fetch(`https://hub/runner/${runner.id}`, { headers: { upgrade: "websocket" } });
+}

@@ -1,0 +1,140 @@
+import { and, eq, exists, getTableColumns, gt, ne, notInArray, or, type SQL, sql } from "drizzle-orm";
+import type { Quota } from "../../protocol/api/access.ts";
+import { SandplaneError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { maxOf, type Need, roomFor, usedOf } from "../db/allowance.ts";
+import type { Database } from "../db/database.ts";
+import { runners, type SandboxRow, sandboxes, tenants } from "../db/schema.ts";
+import { usableBy } from "../runners/runners.ts";
+import { LIVE, STARTING } from "./deadlines.ts";
+
+/** A sandbox's row, less what placement fills in. */
+export type Unplaced = Omit<SandboxRow, "runnerId" | "isolation" | "enforcement">;
+
+const needOf = ({ millicpus, memoryMb }: Unplaced, sandboxes: 0 | 1): Need => ({ sandboxes, millicpus, memoryMb });
+const all = (conditions: Record<string, SQL | undefined>): SQL | undefined => and(...Object.values(conditions));
+
+function withinQuota(db: Database, row: Unplaced, need: Need): SQL {
+  return exists(
+    db
+      .select({ id: tenants.id })
+      .from(tenants)
+      .where(and(eq(tenants.id, row.tenantId), all(roomFor(tenants, need)))),
+  );
+}
+
+/** What a runner must be, in the order in which `no_runner` explains it. */
+function runnerNeeds(row: Unplaced): Record<string, SQL | undefined> {
+  const reconnecting = and(eq(runners.state, "offline"), gt(runners.expectedUntil, Date.now()));
+  const { sandboxes, cpus, memoryMb } = roomFor(runners, needOf(row, 1));
+  return {
+    "no runner is online: add one with `sandplane runners create`": and(
+      usableBy(row.tenantId),
+      or(eq(runners.state, "online"), reconnecting),
+    ),
+    "no online runner has the runnerLabels": sql`NOT EXISTS (
+      SELECT key, value FROM json_each(${JSON.stringify(row.runnerLabels)}) EXCEPT SELECT key, value FROM json_each(${runners.labels}))`,
+    "no matching runner has room for another sandbox": sandboxes,
+    "no matching runner has enough free cpus": cpus,
+    "no matching runner has enough free memoryMb": memoryMb,
+  };
+}
+
+/** Online before reconnecting, the tenant's own before shared, and then the emptiest. */
+const BEST_FIRST = sql`${runners.state} != 'online', ${runners.tenantId} IS NULL,
+  max(1.0 * ${runners.usedMemoryMb} / ${runners.maxMemoryMb}, 1.0 * ${runners.usedMillicpus} / ${runners.maxMillicpus})`;
+
+/** Quota check, placement and insert in one statement, so concurrent creates cannot pass a limit together. */
+export async function admit(db: Database, row: Unplaced): Promise<SandboxRow | undefined> {
+  const placed: Record<string, unknown> = {
+    runnerId: runners.id,
+    isolation: runners.isolation,
+    enforcement: runners.enforcement,
+  };
+  const values = Object.entries(getTableColumns(sandboxes)).map(
+    ([key, column]) => sql`${placed[key] ?? sql.param(row[key as keyof Unplaced], column)}`,
+  );
+  const where = and(withinQuota(db, row, needOf(row, 1)), all(runnerNeeds(row)));
+  const [admitted] = await db
+    .insert(sandboxes)
+    .select(sql`SELECT ${sql.join(values, sql`, `)} FROM ${runners} WHERE ${where} ORDER BY ${BEST_FIRST} LIMIT 1`)
+    .onConflictDoNothing()
+    .returning();
+  return admitted;
+}
+
+/** Moves a sandbox that has never run to the best runner not tried yet. */
+export async function placeAgain(db: Database, row: SandboxRow, tried: string[]): Promise<SandboxRow | undefined> {
+  const best = db
+    .select({ id: runners.id })
+    .from(runners)
+    .where(and(all(runnerNeeds(row)), notInArray(runners.id, tried)))
+    .orderBy(BEST_FIRST)
+    .limit(1);
+  const ofBest = (column: unknown): SQL => sql`(SELECT ${column} FROM ${runners} WHERE ${runners.id} = ${best})`;
+  const [moved] = await db
+    .update(sandboxes)
+    .set({
+      runnerId: sql`${best}`,
+      isolation: ofBest(runners.isolation),
+      enforcement: ofBest(runners.enforcement),
+      startBy: Date.now() + LIMITS.startMs,
+    })
+    .where(and(eq(sandboxes.id, row.id), eq(sandboxes.runnerId, row.runnerId), STARTING, exists(best)))
+    .returning();
+  return moved;
+}
+
+/**
+ * Takes cpu and memory for another run of a sandbox whose runner has it stopped at `generation`.
+ * If the record has not heard of the stop yet, it still holds them.
+ */
+export async function readmit(db: Database, row: SandboxRow, generation: number): Promise<SandboxRow | undefined> {
+  const need = needOf(row, 0);
+  const onRunner = db
+    .select({ id: runners.id })
+    .from(runners)
+    .where(and(eq(runners.id, row.runnerId), all(roomFor(runners, need))));
+  const fits = or(ne(sandboxes.state, "stopped"), and(withinQuota(db, row, need), exists(onRunner)));
+  const [admitted] = await db
+    .update(sandboxes)
+    .set({
+      state: "starting",
+      generation: Math.max(row.generation, generation) + 1,
+      startBy: Date.now() + LIMITS.startMs,
+    })
+    .where(and(eq(sandboxes.id, row.id), eq(sandboxes.generation, row.generation), LIVE, fits))
+    .returning();
+  return admitted;
+}
+
+async function quotaRefusal(db: Database, row: Unplaced, need: Need): Promise<SandplaneError | undefined> {
+  const found = await db
+    .select({ tenant: tenants, ...roomFor(tenants, need) })
+    .from(tenants)
+    .where(eq(tenants.id, row.tenantId))
+    .get();
+  const field = (["sandboxes", "cpus", "memoryMb"] satisfies Array<keyof Quota>).find((name) => !found?.[name]);
+  if (!found || !field) return undefined;
+  const figures = `${usedOf(found.tenant)[field]} of ${maxOf(found.tenant)[field]} in use`;
+  return new SandplaneError("quota_exceeded", `this would pass the tenant's quota of ${field} (${figures})`, { field });
+}
+
+/** Why `admit` took nothing. Undefined if the cause has passed. */
+export async function whyNotAdmitted(db: Database, row: Unplaced): Promise<SandplaneError | undefined> {
+  const overQuota = await quotaRefusal(db, row, needOf(row, 1));
+  if (overQuota) return overQuota;
+  const needs = Object.entries(runnerNeeds(row));
+  const upTo = (index: number): SQL => sql`max(${and(...needs.slice(0, index + 1).map(([, need]) => need))})`;
+  const met = await db
+    .select(Object.fromEntries(needs.map(([why], index) => [why, upTo(index)])))
+    .from(runners)
+    .get();
+  const why = needs.find(([each]) => !met?.[each])?.[0];
+  return why ? new SandplaneError("no_runner", why) : undefined;
+}
+
+export async function whyNotReadmitted(db: Database, row: SandboxRow): Promise<SandplaneError> {
+  const full = new SandplaneError("no_runner", `the runner of sandbox ${row.id} has no room to start it again`);
+  return (await quotaRefusal(db, row, needOf(row, 0))) ?? full;
+}

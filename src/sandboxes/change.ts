@@ -1,0 +1,54 @@
+import { and } from "drizzle-orm";
+import type { PatchSandbox } from "../../protocol/api/sandboxes.ts";
+import { withDeadline } from "../../protocol/async.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { SandboxReport } from "../../protocol/link.ts";
+import type { Caller } from "../access/caller.ts";
+import { type SandboxRow, sandboxes } from "../db/schema.ts";
+import { RunnerClient } from "../hub/client.ts";
+import { recordReports } from "../hub/record.ts";
+import { LIVE, NOT_DELETED } from "./deadlines.ts";
+import { findSandbox, owned, remember, requireLive } from "./lookup.ts";
+import { refuseUnsupported } from "./settings.ts";
+import { liveSandbox } from "./start.ts";
+
+export async function patchSandbox(caller: Caller, id: string, patch: PatchSandbox): Promise<SandboxRow> {
+  refuseUnsupported(patch);
+  const { ttlMs, idleMs, labels } = patch;
+  const row = await liveSandbox(caller, id);
+  const expiresAt = ttlMs && Date.now() + ttlMs;
+  // The runner keeps both times by itself, so promising a longer life that it has not heard of would lose files.
+  if (ttlMs !== undefined || idleMs !== undefined) {
+    await new RunnerClient(caller.env, row.runnerId).request("sandbox.update", { id, idleMs, expiresInMs: ttlMs });
+  } else if (labels === undefined) {
+    return row;
+  }
+  const change = { ttlMs, expiresAt, idleMs, labels };
+  const [changed] = await caller.db
+    .update(sandboxes)
+    .set(change)
+    .where(and(owned(caller, id), LIVE))
+    .returning();
+  return changed ?? requireLive(await findSandbox(caller, id));
+}
+
+export async function stopSandbox(caller: Caller, id: string): Promise<SandboxRow> {
+  const { runnerId } = await liveSandbox(caller, id);
+  const { result } = await new RunnerClient(caller.env, runnerId).request("sandbox.stop", { id });
+  await recordReports(caller.db, runnerId, { sandboxes: [SandboxReport.parse(result)], execs: [] });
+  return findSandbox(caller, id);
+}
+
+/** The record changes first, and that frees the quota. A runner that misses the call is told by its hub later. */
+export async function deleteSandbox(caller: Caller, id: string): Promise<void> {
+  const [deleted] = await caller.db
+    .update(sandboxes)
+    .set({ state: "deleted", reason: "it was deleted", env: {} })
+    .where(and(owned(caller, id), NOT_DELETED))
+    .returning();
+  const row = deleted ?? (await findSandbox(caller, id));
+  remember(row);
+  if (row.purgedAt !== null) return;
+  const removal = new RunnerClient(caller.env, row.runnerId).attempt("sandbox.delete", { id });
+  await withDeadline(removal, LIMITS.silenceMs / 2, () => new Error("it goes on in the background")).catch(() => {});
+}

@@ -1,0 +1,84 @@
+import { and, eq, type SQL } from "drizzle-orm";
+import type { CreateSandbox } from "../../protocol/api/sandboxes.ts";
+import { SandplaneError } from "../../protocol/errors.ts";
+import { newId } from "../../protocol/ids.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { Caller } from "../access/caller.ts";
+import { sha256 } from "../access/secrets.ts";
+import { type SandboxRow, sandboxes } from "../db/schema.ts";
+import { admit, type Unplaced, whyNotAdmitted } from "./admission.ts";
+import { applyDeadlines, LIVE } from "./deadlines.ts";
+import { canonical, differingField, resolveSettings } from "./settings.ts";
+import { finishStart } from "./start.ts";
+
+const MOST_ATTEMPTS = 5;
+
+export interface Created {
+  sandbox: SandboxRow;
+  /** False when the name or the key led to an earlier one. */
+  isNew: boolean;
+}
+
+async function draft(caller: Caller, request: CreateSandbox, key: string | undefined): Promise<Unplaced> {
+  const settings = resolveSettings(request);
+  const now = Date.now();
+  return {
+    ...settings,
+    ...{ id: newId("sb"), tenantId: caller.tenantId, state: "starting", reason: null, generation: 1 },
+    idempotencyKey: key ?? null,
+    requestHash: key ? await sha256(canonical({ ...request, wait: undefined })) : null,
+    ...{ createdAt: now, startBy: now + LIMITS.startMs, startedAt: null, purgedAt: null },
+    expiresAt: settings.ttlMs && now + settings.ttlMs,
+  };
+}
+
+async function findEarlier(
+  { db, tenantId }: Caller,
+  request: CreateSandbox,
+  row: Unplaced,
+): Promise<SandboxRow | undefined> {
+  const find = (where: SQL | undefined): Promise<SandboxRow | undefined> =>
+    db
+      .select()
+      .from(sandboxes)
+      .where(and(eq(sandboxes.tenantId, tenantId), where))
+      .get();
+  const keyed = row.idempotencyKey === null ? undefined : await find(eq(sandboxes.idempotencyKey, row.idempotencyKey));
+  if (keyed && keyed.requestHash !== row.requestHash) {
+    throw new SandplaneError("conflict", "this Idempotency-Key was used with another body", { sandboxId: keyed.id });
+  }
+  if (keyed || row.name === null) return keyed;
+  const named = await find(and(eq(sandboxes.name, row.name), LIVE));
+  const field = named && differingField(request, named);
+  if (field)
+    throw new SandplaneError("conflict", `sandbox ${row.name} exists with another ${field}`, {
+      field,
+      sandboxId: named.id,
+    });
+  return named;
+}
+
+async function admitOrFind(caller: Caller, request: CreateSandbox, row: Unplaced): Promise<Created> {
+  for (let attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
+    const admitted = await admit(caller.db, row);
+    if (admitted) return { sandbox: admitted, isNew: true };
+    // What holds the name or the quota may be overdue.
+    if (attempt === 1) {
+      await applyDeadlines(caller.db);
+      continue;
+    }
+    const earlier = await findEarlier(caller, request, row);
+    if (earlier) return { sandbox: earlier, isNew: false };
+    const refusal = await whyNotAdmitted(caller.db, row);
+    if (refusal) throw refusal;
+  }
+  throw new SandplaneError("quota_exceeded", "other creates took the room that came free");
+}
+
+export async function createSandbox(caller: Caller, request: CreateSandbox, key?: string): Promise<Created> {
+  const { sandbox, isNew } = await admitOrFind(caller, request, await draft(caller, request, key));
+  const started = finishStart(caller, sandbox);
+  if (request.wait !== false) return { sandbox: await started, isNew };
+  caller.waitUntil(started);
+  return { sandbox, isNew };
+}

@@ -1,0 +1,94 @@
+import { and, eq, sql } from "drizzle-orm";
+import { withDeadline } from "../../protocol/async.ts";
+import { hasCode, SandplaneError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { SandboxSpec } from "../../protocol/link.ts";
+import type { Caller } from "../access/caller.ts";
+import { disclose } from "../db/database.ts";
+import { type SandboxRow, sandboxes } from "../db/schema.ts";
+import { RunnerClient } from "../hub/client.ts";
+import { placeAgain, readmit, whyNotReadmitted } from "./admission.ts";
+import { STARTING, startGivenUp } from "./deadlines.ts";
+import { type Address, findSandbox, remember, rememberedAddress, requireLive } from "./lookup.ts";
+import { limitsOf } from "./view.ts";
+
+const MOST_RUNNERS_TRIED = 3;
+const MOST_WAKES = 5;
+
+function specOf(row: SandboxRow): SandboxSpec {
+  const { id, generation, env, idleMs, expiresAt } = row;
+  return { id, generation, env, idleMs, limits: limitsOf(row), expiresInMs: expiresAt && expiresAt - Date.now() };
+}
+
+async function startOnRunner(caller: Caller, row: SandboxRow, tried: string[]): Promise<SandboxRow> {
+  const { db, env } = caller;
+  const thisStart = and(
+    eq(sandboxes.id, row.id),
+    eq(sandboxes.runnerId, row.runnerId),
+    eq(sandboxes.generation, row.generation),
+    STARTING,
+  );
+  const runner = new RunnerClient(env, row.runnerId);
+  try {
+    const late = (): Error =>
+      new SandplaneError("runner_offline", `its runner did not start it within ${LIMITS.startMs} ms`);
+    await withDeadline(runner.request("sandbox.start", specOf(row)), row.startBy - Date.now(), late);
+  } catch (cause) {
+    const error = disclose(cause);
+    const movable =
+      row.startedAt === null && hasCode(error, "runner_offline", "no_runner") && tried.length < MOST_RUNNERS_TRIED;
+    const moved = movable ? await placeAgain(db, row, tried) : undefined;
+    if (moved) return startOnRunner(caller, moved, [...tried, moved.runnerId]);
+    const [ended] = await db.update(sandboxes).set(startGivenUp(error.message)).where(thisStart).returning();
+    // The hub repeats this until the runner confirms it.
+    if (ended?.state === "failed") caller.waitUntil(runner.attempt("sandbox.delete", { id: row.id }));
+    throw new SandplaneError(error.code, error.message, { sandboxId: row.id });
+  }
+  const [started] = await db
+    .update(sandboxes)
+    .set({ state: "running", reason: null, startedAt: sql`coalesce(${sandboxes.startedAt}, ${Date.now()})` })
+    .where(thisStart)
+    .returning();
+  if (!started) return finishStart(caller, requireLive(await findSandbox(caller, row.id)));
+  remember(started);
+  return started;
+}
+
+/** Sees an admitted start through. Any number of requests may do this at once, for the runner starts it only once. */
+export async function finishStart(caller: Caller, row: SandboxRow): Promise<SandboxRow> {
+  if (row.state !== "starting") return row;
+  const start = startOnRunner(caller, row, [row.runnerId]);
+  caller.waitUntil(start);
+  return start;
+}
+
+export async function liveSandbox(caller: Caller, id: string): Promise<SandboxRow> {
+  return finishStart(caller, requireLive(await findSandbox(caller, id)));
+}
+
+/** Starts a sandbox again that its runner has as stopped at `generation`. */
+async function wake(caller: Caller, id: string, generation: number): Promise<void> {
+  const row = requireLive(await findSandbox(caller, id));
+  const underWay = row.state !== "stopped" && row.generation > generation;
+  const admitted = underWay ? row : await readmit(caller.db, row, generation);
+  const current = admitted ?? requireLive(await findSandbox(caller, id));
+  if (!admitted && current.state === "stopped") throw await whyNotReadmitted(caller.db, current);
+  await finishStart(caller, current);
+}
+
+/** Makes a call that needs the sandbox's guest. While it is running and known to this isolate, D1 is not touched. */
+export async function inSandbox<T>(
+  caller: Caller,
+  id: string,
+  call: (runner: RunnerClient, address: Address) => Promise<T>,
+): Promise<T> {
+  const address = rememberedAddress(caller, id) ?? (await liveSandbox(caller, id));
+  for (let wakes = 0; ; wakes++) {
+    try {
+      return await call(new RunnerClient(caller.env, address.runnerId), address);
+    } catch (error) {
+      if (!hasCode(error, "sandbox_stopped") || wakes === MOST_WAKES) throw error;
+      await wake(caller, id, Number(error.details.generation) || 0);
+    }
+  }
+}
