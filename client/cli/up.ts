@@ -1,5 +1,4 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { defaultBase } from "./base.ts";
 import type { UpFlags } from "./local/up.ts";
 import { shutdownSignal } from "./shutdown.ts";
 
@@ -14,7 +13,7 @@ export function registerUp(program: Command): void {
     .description("run the control plane and one runner on this machine")
     .option("--host <host>", "the address to listen on", "127.0.0.1")
     .option("--port <port>", "the port to listen on", parsePort, 8787)
-    .option("--base <dir>", "where state is kept", defaultBase())
+    .option("--base <dir>", "where state is kept (default: ~/.local/state/sandplane)")
     .option("--config <file>", "the runner's settings, in TOML")
     .option("--no-runner", "serve only the API")
     .action(async (flags: UpFlags) => {

@@ -10,6 +10,7 @@ import type { Outcome } from "../../protocol/guest.ts";
 import { newId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { ExecRef, ProcessSpec } from "../../protocol/link.ts";
+import { shellQuote } from "../../protocol/shell.ts";
 import { ExecLog } from "./exec-log.ts";
 import type { Run } from "./run.ts";
 import type { Sandboxes } from "./sandboxes.ts";
@@ -25,8 +26,7 @@ function fingerprintOf({ command, argv, cwd, env = {}, openStdin, timeoutMs }: P
 }
 
 function describe({ command, argv = [] }: ProcessSpec): string {
-  const quote = (word: string): string => (/^[\w./:=@%+,-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
-  return (command ?? argv.map(quote).join(" ")).slice(0, LIMITS.historyCommandLength).toWellFormed();
+  return (command ?? argv.map(shellQuote).join(" ")).slice(0, LIMITS.historyCommandLength).toWellFormed();
 }
 
 /** The truth about execs: each id runs at most once, and every one that was accepted gets an end. */

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { chmodSync, existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { newSecret } from "../../../protocol/ids.ts";
+import { shellQuote } from "../../../protocol/shell.ts";
 import { NoBackend, runDaemon } from "../../../runners/daemon/daemon.ts";
 import { openExclusive } from "../../../runners/daemon/exclusive.ts";
 import { joinedId, writePrivateJson } from "../../../runners/daemon/identity.ts";
@@ -13,7 +14,7 @@ import { startPlane } from "./plane.ts";
 export interface UpFlags {
   host: string;
   port: number;
-  base: string;
+  base?: string;
   runner: boolean;
   config?: string;
 }
@@ -42,8 +43,8 @@ async function workingToken(url: string, admin: Sandplane, token: string | undef
   return (await admin.tokens.create({ name: "local" })).token;
 }
 
-function greeting(url: string, base: string, withoutRunner: string | undefined): string {
-  const at = base === resolve(defaultBase()) ? "" : ` --base '${base.replaceAll("'", "'\\''")}'`;
+function greeting(url: string, base: string, isDefault: boolean, withoutRunner: string | undefined): string {
+  const at = isDefault ? "" : ` --base ${shellQuote(base)}`;
   const next = withoutRunner
     ? [
         `No sandbox can run yet: ${withoutRunner}`,
@@ -59,7 +60,7 @@ function greeting(url: string, base: string, withoutRunner: string | undefined):
 /** Runs the control plane and one runner until the signal aborts. */
 export async function up(flags: UpFlags, signal: AbortSignal): Promise<void> {
   const settings = loadSettings({}, process.env, flags.config);
-  const base = resolve(flags.base);
+  const base = resolve(flags.base ?? defaultBase());
   const [folder, runnerBase] = [join(base, "plane"), join(base, "runner")];
   const [secretsPath, credentialsPath] = [join(base, "secrets.json"), join(base, "credentials.json")];
   mkdirSync(folder, { recursive: true });
@@ -76,7 +77,7 @@ export async function up(flags: UpFlags, signal: AbortSignal): Promise<void> {
     const announced = Promise.withResolvers<string | undefined>();
     void announced.promise.then((withoutRunner) => {
       writePrivateJson(credentialsPath, { url, token, adminToken });
-      console.log(greeting(url, base, withoutRunner));
+      console.log(greeting(url, base, flags.base === undefined, withoutRunner));
     });
     if (flags.runner) {
       await runDaemon({
