@@ -1,8 +1,12 @@
+import { Writable } from "node:stream";
+import { pipeline } from "node:stream/promises";
 import { messageOf } from "../../protocol/errors.ts";
 import { type ExecEnd, type ExecHandle, hasCode, type StreamName } from "../sdk/index.ts";
 import { reportEnd } from "./exit.ts";
 import type { Interrupts } from "./interrupts.ts";
 import { warn, write } from "./print.ts";
+
+const INPUT_AHEAD_BYTES = 2 * 1024 * 1024;
 
 export function warnDropped(stream: StreamName, offset: number, length: number): void {
   warn(`${length} bytes of ${stream}, from offset ${offset}, are missing: the runner no longer has them`);
@@ -19,8 +23,15 @@ export async function copyOutput(exec: ExecHandle): Promise<ExecEnd> {
 }
 
 async function copyInput(exec: ExecHandle): Promise<void> {
+  // Each write is a request, so whatever arrives during one goes together in the next.
+  const batches = new Writable({
+    highWaterMark: INPUT_AHEAD_BYTES,
+    writev(chunks, done) {
+      exec.write(Buffer.concat(chunks.map(({ chunk }) => chunk))).then(() => done(), done);
+    },
+  });
   try {
-    for await (const bytes of process.stdin) await exec.write(bytes);
+    await pipeline(process.stdin, batches);
     await exec.closeStdin();
   } catch (error) {
     // A process may close its stdin, or end, without reading it all.
