@@ -1,6 +1,8 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
-import { convertV4MiniflareOptions, Miniflare, type V4WorkerOptionsShape } from "miniflare";
+import { convertV4MiniflareOptions, Miniflare } from "miniflare";
+import { parse } from "smol-toml";
 
 const PACKAGE = join(import.meta.dirname, "../../..");
 
@@ -17,6 +19,15 @@ export interface PlaneOptions {
 export interface LocalPlane {
   url: string;
   miniflare: Miniflare;
+}
+
+/** What is needed of `wrangler.toml`. Loading wrangler to read it would add a second to every start. */
+interface WranglerConfig {
+  name: string;
+  main: string;
+  compatibility_date: string;
+  d1_databases: Array<{ binding: string }>;
+  durable_objects: { bindings: Array<{ name: string; class_name: string }> };
 }
 
 async function bundle(main: string): Promise<string> {
@@ -45,15 +56,16 @@ function keepingSignals<T>(create: () => T): T {
 
 /** Runs the Worker on local workerd, configured by the same `wrangler.toml` as a deployment. */
 export async function startPlane({ host, port, folder, adminToken, main }: PlaneOptions): Promise<LocalPlane> {
-  const { unstable_getMiniflareWorkerOptions } = await import("wrangler");
-  const config = unstable_getMiniflareWorkerOptions(join(PACKAGE, "wrangler.toml"));
-  const { compatibilityDate, compatibilityFlags, d1Databases, durableObjects } =
-    config.workerOptions as V4WorkerOptionsShape;
+  const config = parse(readFileSync(join(PACKAGE, "wrangler.toml"), "utf8")) as unknown as WranglerConfig;
   const worker = {
-    name: "sandplane",
-    ...{ compatibilityDate, compatibilityFlags, d1Databases, durableObjects },
+    name: config.name,
+    compatibilityDate: config.compatibility_date,
+    d1Databases: config.d1_databases.map(({ binding }) => binding),
+    durableObjects: Object.fromEntries(
+      config.durable_objects.bindings.map(({ name, class_name }) => [name, { className: class_name, useSQLite: true }]),
+    ),
     modules: true,
-    script: await bundle(main ?? config.main ?? ""),
+    script: await bundle(main ?? join(PACKAGE, config.main)),
     bindings: { ADMIN_TOKEN: adminToken },
     // The usual socket leads through a router with development endpoints, which is slower and not for the public.
     unsafeDirectSockets: [{ host, port }],
