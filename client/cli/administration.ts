@@ -115,7 +115,7 @@ function registerRunners(runners: Command): void {
   showing(runners, "ls", "list runners, with their use of their capacity").action(async (flags: ClientFlags) => {
     await printList(await admin(flags).runners.list().all(), RUNNER_COLUMNS, flags);
   });
-  clientCommand(runners, "rm <id>", "remove a runner, and with it its sandboxes").action(
+  clientCommand(runners, "rm <id>", "remove a runner; its sandboxes fail, and their files stay on the host").action(
     (id: string, flags: ClientFlags) => admin(flags).runners.delete(id),
   );
 }
