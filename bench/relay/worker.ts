@@ -14,6 +14,7 @@ export class Relay {
   fetch(request: Workers.Request): Workers.Response {
     if (request.headers.get("upgrade") === "websocket") {
       const { 0: client, 1: server } = new WebSocketPair();
+      server.binaryType = "arraybuffer";
       server.accept();
       this.#sender = server;
       return new Response(null, { status: 101, webSocket: client });
