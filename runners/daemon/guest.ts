@@ -5,6 +5,7 @@ import { GUEST_SOCKET, type GuestMethods } from "../../protocol/guest.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { Peer } from "../../protocol/peer.ts";
 import type { Slot } from "../backends/slot.ts";
+import { noteTraffic } from "./garbage.ts";
 
 /** The link to one guest. A guest can only answer: it has no calls to make. */
 export interface Guest {
@@ -28,7 +29,10 @@ export async function connectGuest(slot: Slot): Promise<Guest> {
       gone.resolve(reason);
     },
   });
-  socket.on("data", (bytes: Buffer) => peer.receive(bytes));
+  socket.on("data", (bytes: Buffer) => {
+    peer.receive(bytes);
+    noteTraffic(bytes.length);
+  });
   socket.on("error", (error) => peer.close(`the guest's socket failed: ${error.message}`));
   socket.on("close", () => peer.close("the guest has gone"));
   return { slot, peer, gone: gone.promise };

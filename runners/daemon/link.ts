@@ -8,6 +8,7 @@ import { messageOf } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { CLOSE_REMOVED, type HubMethods, PING, PROTOCOL_VERSION } from "../../protocol/link.ts";
 import { Peer, type Serve } from "../../protocol/peer.ts";
+import { noteTraffic } from "./garbage.ts";
 import { type Identity, refusalOf } from "./identity.ts";
 
 /** Well under the time that a waiting client allows for a runner to come back. */
@@ -39,7 +40,10 @@ function connectOnce({ identity, serve, greet, signal }: LinkOptions): Promise<s
   const hub = new Peer<HubMethods>({
     side: "dialer",
     serve: (...call) => (greeting ? greeting.then(() => serve(...call)) : serve(...call)),
-    send: (bytes) => socket.send(bytes),
+    send: (bytes) => {
+      socket.send(bytes);
+      noteTraffic(bytes.length);
+    },
     close: ({ message }) => ended.resolve(message),
   });
 
@@ -65,6 +69,7 @@ function connectOnce({ identity, serve, greet, signal }: LinkOptions): Promise<s
   socket.on("message", (data: Buffer, binary) => {
     unanswered = 0;
     if (binary) hub.receive(data);
+    noteTraffic(data.length);
   });
   socket.on("unexpected-response", async (_, response: IncomingMessage) => {
     const cause = refusalOf(response.statusCode, await text(response).catch(() => ""));
