@@ -22,7 +22,7 @@ export const LIMITS = {
   runningExecs: 256,
   /** A result holds this much from each end of each output stream. */
   resultEdgeBytes: 512 * KiB,
-  spoolBytes: 128 * MiB,
+  spoolBytes: 64 * MiB,
   runnerSpoolBytes: 8192 * MiB,
   runnerSandboxes: 10_000,
   outputRetentionMs: DAY,
@@ -38,6 +38,7 @@ export const LIMITS = {
   reconnectGraceMs: 20 * SECOND,
   longPollMs: 30 * SECOND,
   hubAlarmMs: MINUTE,
+  firstReaderMs: 5 * SECOND,
   readerGraceMs: 30 * SECOND,
   orphanedGuestMs: 10 * MINUTE,
 

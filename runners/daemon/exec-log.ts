@@ -11,7 +11,7 @@ import type { ExecRecord } from "./store.ts";
 const STREAMS = ["stdout", "stderr"] as const;
 
 /** How far the writer may lead its fastest reader. The margin covers bytes that were sent but could still be lost. */
-const LEAD_BYTES = LIMITS.spoolBytes - 8 * LIMITS.maxWindowBytes;
+const LEAD_BYTES = LIMITS.spoolBytes - 4 * LIMITS.maxWindowBytes;
 
 export function reportOf({ fingerprint: _, spool: __, ...report }: ExecRecord): ExecReport {
   return report;
@@ -37,8 +37,13 @@ export class ExecLog {
     for (const stream of STREAMS)
       this.spools[stream].load(this.#record.end ? this.#record[`${stream}Bytes`] : undefined);
     // Readers that the last daemon had are about to come back.
-    if (!this.#record.end) this.#releaseLater(this.#attach(this.lengths));
+    if (!this.#record.end) this.expectReader(LIMITS.readerGraceMs);
     return this;
+  }
+
+  /** Keeps the output from here on for a reader that is probably on its way. */
+  expectReader(ms: number): void {
+    this.#releaseLater(this.#attach(this.lengths), ms);
   }
 
   get record(): ExecRecord {
@@ -103,7 +108,7 @@ export class ExecLog {
       return reportOf(follow ? this.record : snapshot);
     } finally {
       // A reader that was cut off keeps its place for a while, so it can come back without a gap.
-      if (call.closed) this.#releaseLater(at);
+      if (call.closed) this.#releaseLater(at, LIMITS.readerGraceMs);
       else this.#release(at);
     }
   }
@@ -144,7 +149,7 @@ export class ExecLog {
     this.#wasRead.notify();
   }
 
-  #releaseLater(reader: Offsets): void {
-    setTimeout(() => this.#release(reader), LIMITS.readerGraceMs).unref();
+  #releaseLater(reader: Offsets, ms: number): void {
+    setTimeout(() => this.#release(reader), ms).unref();
   }
 }

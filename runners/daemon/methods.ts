@@ -1,6 +1,7 @@
 import { NO_BYTES } from "../../protocol/bytes.ts";
 import { Channel, relay } from "../../protocol/call.ts";
 import { hasCode, SandplaneError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import type { RunnerMethods } from "../../protocol/link.ts";
 import type { Handlers } from "../../protocol/peer.ts";
 import type { Execs } from "./execs.ts";
@@ -31,7 +32,10 @@ export function runnerMethods(sandboxes: Sandboxes, execs: Execs, reporter: Repo
 
     "exec.start": async ({ process, wait, ...ref }, call) => {
       const exec = await execs.start(ref, process, (await call.collect())[Channel.data] ?? NO_BYTES);
-      if (!wait) return null;
+      if (!wait) {
+        exec.expectReader(LIMITS.firstReaderMs);
+        return null;
+      }
       await exec.awaitEnd();
       return exec.sendResult(call);
     },

@@ -153,7 +153,12 @@ export class Sandbox {
     const { guests, onRemoved } = this.#context;
     await this.#endRun();
     const { slot, state } = this.#record;
-    if (slot && state !== "deleted") this.#save({ state: "deleted", reason });
+    try {
+      if (slot && state !== "deleted") this.#save({ state: "deleted", reason });
+    } catch (error) {
+      // A full disk must not stop what would free it.
+      this.#context.log.warn({ cause: messageOf(error) }, "could not note a delete ahead");
+    }
     if (slot) await guests.discard(guests.slot(slot));
     this.#save({ state: "deleted", reason: state === "deleted" ? this.#record.reason : reason, slot: null, env: {} });
     onRemoved(this.#record.id);
