@@ -45,8 +45,8 @@ const DENIED: Record<string, [number, number]> = {
 const SOCKET_FAMILIES = [1, 2, 10, 16];
 
 const ARCHES = {
-  x64: { column: 0, audit: 0xc000003e, socket: 41, seccomp: 317 },
-  arm64: { column: 1, audit: 0xc00000b7, socket: 198, seccomp: 277 },
+  x64: { column: 0, audit: 0xc000003e, socket: 41, prlimit: 302, seccomp: 317 },
+  arm64: { column: 1, audit: 0xc00000b7, socket: 198, prlimit: 261, seccomp: 277 },
 } as const;
 
 type Instruction = [code: number, ifTrue: number, ifFalse: number, operand: number];
@@ -61,8 +61,19 @@ const ALLOW = verdict(0x7fff0000);
 const EPERM = verdict(0x50000 | 1);
 const ENOSYS = verdict(0x50000 | 38);
 const EAFNOSUPPORT = verdict(0x50000 | 97);
-const FIELD = { number: 0, arch: 4, firstArgument: 16 };
+const FIELD = { number: 0, arch: 4, firstArgument: 16, thirdArgument: 32 };
 const X32_CALLS = 0x40000000;
+
+/** A process may set its own resource limits and read another's, but not set another's. */
+function ownLimitsOnly(prlimit: number): Instruction[] {
+  const rules = [
+    load(FIELD.firstArgument),
+    ...onEqual(0, ALLOW),
+    ...[0, 4].flatMap((half) => [load(FIELD.thirdArgument + half), ...unlessEqual(0, EPERM)]),
+    ALLOW,
+  ];
+  return [[0x15, 0, rules.length, prlimit], ...rules];
+}
 
 /** Filters every thread of the guest, and so every process that it starts. */
 export function installSeccomp(): void {
@@ -73,6 +84,8 @@ export function installSeccomp(): void {
     load(FIELD.number),
     ...onAtLeast(X32_CALLS, ENOSYS),
     ...Object.values(DENIED).flatMap((numbers) => onEqual(numbers[arch.column], EPERM)),
+    // Where the guest and the workload are one user, the kernel would let the workload starve the guest.
+    ...(process.getuid?.() === 0 ? [] : ownLimitsOnly(arch.prlimit)),
     ...unlessEqual(arch.socket, ALLOW),
     load(FIELD.firstArgument),
     ...SOCKET_FAMILIES.flatMap((family) => onEqual(family, ALLOW)),
@@ -85,6 +98,6 @@ export function installSeccomp(): void {
   ]);
   new BigUint64Array(words.buffer)[1] = BigInt(ptr(words, 16));
   const [SET_MODE_FILTER, ALL_THREADS] = [1, 1];
-  const strayThread = check(libc.syscall(arch.seccomp, SET_MODE_FILTER, ALL_THREADS, words), "installing seccomp");
+  const strayThread = check(libc.syscall(arch.seccomp, SET_MODE_FILTER, ALL_THREADS, words, 0), "installing seccomp");
   if (strayThread !== 0) throw new Error(`thread ${strayThread} could not take the seccomp filter`);
 }

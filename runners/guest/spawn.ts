@@ -1,7 +1,9 @@
-import { existsSync, statSync } from "node:fs";
+import { closeSync, constants, existsSync, openSync, readSync } from "node:fs";
 import { messageOf } from "../../protocol/errors.ts";
 import { USER, WORKSPACE } from "../../protocol/guest.ts";
 import type { ProcessSpec } from "../../protocol/link.ts";
+import { openFolder } from "../linux/folder.ts";
+import { libc } from "../linux/libc.ts";
 import type { Tree } from "./tree.ts";
 
 const SHELL = ["/bin/bash", "/usr/bin/bash"].find((path) => existsSync(path)) ?? "/bin/sh";
@@ -27,29 +29,60 @@ const CAUSES: Record<string, string> = {
   E2BIG: "the arguments and variables are too long",
 };
 
-function explain(error: unknown, program: string | undefined, cwd: string): string {
-  // The runtime reports a missing folder as a missing program.
-  if (!existsSync(cwd) || !statSync(cwd).isDirectory()) return `cwd ${cwd} is not a folder`;
-  return `${program}: ${CAUSES[(error as { code?: string }).code ?? ""] ?? messageOf(error)}`;
+const under = (folder: string, path: string): string => (path.startsWith("/") ? path : `${folder}/${path}`);
+const codeOf = (error: unknown): string => (error as { code?: string }).code ?? "";
+
+/** A relative folder on the PATH stays relative, so that it is the child that resolves it. */
+function findProgram(name: string, path: string, cwd: string): string {
+  if (name.includes("/")) return name;
+  const candidates = path.split(":").map((folder) => `${folder || "."}/${name}`);
+  const found = candidates.find((file) => Bun.which(under(cwd, file)));
+  if (!found) throw new Error(CAUSES.ENOENT);
+  return found;
 }
 
-/** Starts an exec's first process as the sandbox's user, or throws an error that names the cause. */
-export function spawnInTree(tree: Tree, spec: ProcessSpec, stdio: [number | "ignore", number, number]): Bun.Subprocess {
-  const cmd = spec.argv ?? [SHELL, "-c", "--", spec.command ?? ""];
-  const cwd = !spec.cwd ? WORKSPACE : spec.cwd.startsWith("/") ? spec.cwd : `${WORKSPACE}/${spec.cwd}`;
+/** The test that shells use, before they run a file that has no shebang. */
+function isScript(file: string): boolean {
+  const start = Buffer.alloc(80);
+  const fd = openSync(file, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY);
   try {
-    return tree.spawn((placement) =>
+    return !start.subarray(0, readSync(fd, start)).includes(0);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** Starts an exec's first process as the sandbox's user and as `execvp` would, or throws an error that names the cause. */
+export function spawnInTree(tree: Tree, spec: ProcessSpec, stdio: [number | "ignore", number, number]): Bun.Subprocess {
+  const [name = "", ...args] = spec.argv ?? [SHELL, "-c", "--", spec.command ?? ""];
+  const env = { ...BASE_ENV, ...spec.env };
+  // The child changes folder while it still has the guest's descriptors, so it never gets a path that others chose.
+  const folder = spec.cwd ? openFolder(under(WORKSPACE, spec.cwd), `cwd ${under(WORKSPACE, spec.cwd)}`) : undefined;
+  const cwd = folder === undefined ? WORKSPACE : `/proc/self/fd/${folder}`;
+  const start = (cmd: string[], argv0: string): Bun.Subprocess =>
+    tree.spawn((placement) =>
       Bun.spawn({
         cmd,
+        argv0,
         cwd,
-        env: { ...BASE_ENV, ...spec.env },
+        env,
         stdio,
         detached: true,
         ...(EXEC_UID !== undefined && { uid: EXEC_UID, gid: EXEC_UID }),
         ...placement,
       }),
     );
+  try {
+    const program = findProgram(name, env.PATH, cwd);
+    try {
+      return start([program, ...args], name);
+    } catch (error) {
+      if (codeOf(error) !== "ENOEXEC" || !isScript(under(cwd, program))) throw error;
+      return start([SHELL, "--", program, ...args], SHELL);
+    }
   } catch (error) {
-    throw new Error(explain(error, cmd[0], cwd));
+    throw new Error(`${name}: ${CAUSES[codeOf(error)] ?? messageOf(error)}`);
+  } finally {
+    if (folder !== undefined) libc.close(folder);
   }
 }

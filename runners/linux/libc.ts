@@ -15,7 +15,7 @@ export const { symbols: libc } = dlopen("libc.so.6", {
   prctl: { args: ["i32", "u64", "u64", "u64", "u64"], returns: "i32" },
   prlimit: { args: ["i32", "i32", "ptr", "ptr"], returns: "i32" },
   signal: { args: ["i32", "u64"], returns: "u64" },
-  syscall: { args: ["i64", "u64", "u64", "ptr"], returns: "i32" },
+  syscall: { args: ["i64", "i64", "u64", "ptr", "u64"], returns: "i32" },
   umount2: { args: ["ptr", "i32"], returns: "i32" },
   unshare: { args: ["i32"], returns: "i32" },
   waitid: { args: ["i32", "u32", "ptr", "i32"], returns: "i32" },
