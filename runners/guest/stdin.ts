@@ -10,7 +10,7 @@ const REMEMBERED_WRITES = 256;
 export class Stdin {
   readonly #fd: number;
   readonly #sink: Bun.FileSink;
-  readonly #abandoned = Promise.withResolvers<void>();
+  readonly #abandoned = Promise.withResolvers<false>();
   readonly #takenFrom = new Map<string, number>();
   readonly #turns = new Turns();
   #offset = 0;
@@ -52,7 +52,8 @@ export class Stdin {
   close(): void {
     if (this.#closed) return;
     this.#closed = true;
-    this.#abandoned.resolve();
+    this.#abandoned.resolve(false);
+    // The sink has a copy of the descriptor, which it closes once the pipe has taken all or has no reader.
     Promise.try(() => this.#sink.end()).catch(() => {});
     libc.close(this.#fd);
   }
@@ -66,12 +67,9 @@ export class Stdin {
   async #put(bytes: Uint8Array): Promise<void> {
     if (this.#closed) throw new SandplaneError("conflict", "stdin is closed", { offset: this.#offset });
     this.#offset += bytes.length;
-    try {
-      const flushed = Promise.all([this.#sink.write(bytes), this.#sink.flush()]);
-      await Promise.race([flushed, this.#abandoned.promise]);
-    } catch {
-      this.close();
-      throw new SandplaneError("conflict", "the process has closed its stdin", { offset: this.#offset });
-    }
+    const flushed = Promise.try(() => Promise.all([this.#sink.write(bytes), this.#sink.flush()])).catch(() => false);
+    if (await Promise.race([flushed, this.#abandoned.promise])) return;
+    this.close();
+    throw new SandplaneError("conflict", "the process has ended or closed its stdin", { offset: this.#offset });
   }
 }
