@@ -1,3 +1,4 @@
+import { statfsSync } from "node:fs";
 import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import { sleep } from "../../protocol/async.ts";
 import { type Proc, readProc, statOf, workload } from "./procs.ts";
@@ -16,6 +17,14 @@ const resident = (pid: number): number => kilobytes(pid, "status", /^Rss(?:Anon|
 /** Slower to read, but counts pages shared after a fork once. */
 const proportional = (pid: number): number =>
   kilobytes(pid, "smaps_rollup", /^Pss_(?:Anon|Shmem):\s+(\d+)/gm) || resident(pid);
+
+/** Files in `/dev/shm` are memory too, and show in no process's size unless it maps them. */
+function unmappedSharedKb(procs: Proc[]): number {
+  const { blocks, bfree, bsize } = statfsSync("/dev/shm");
+  if (blocks === bfree) return 0;
+  const mapped = procs.reduce((sum, { pid }) => sum + kilobytes(pid, "smaps_rollup", /^Pss_Shmem:\s+(\d+)/gm), 0);
+  return Math.max(0, ((blocks - bfree) * bsize) / 1024 - mapped);
+}
 
 /** Keeps limits by measuring, where there are no cgroups. It runs only while the sandbox has processes. */
 export class Watchdog {
@@ -41,7 +50,7 @@ export class Watchdog {
       await sleep(TICK_MS);
       const procs = workload();
       if (procs.length === 0 || !this.limits) break;
-      this.#keepMemory(procs, this.limits.memoryMb * 1024);
+      this.#keepMemory(procs, this.limits.memoryMb * 1024 - unmappedSharedKb(procs));
       this.#keepPids(procs, this.limits.pids + PIDS_SLACK);
       const now = { at: performance.now(), cpuMs: cpuMs(procs) };
       debtMs = Math.max(-TICK_MS, debtMs + Math.max(0, now.cpuMs - last.cpuMs) - (now.at - last.at) * this.limits.cpus);
