@@ -1,5 +1,5 @@
 import { accessSync, constants, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { basename, dirname, join, relative } from "node:path";
+import { basename, dirname, join } from "node:path";
 
 export const CONTROLLERS = ["memory", "pids", "cpu"] as const;
 export type Controller = (typeof CONTROLLERS)[number];
@@ -13,6 +13,16 @@ export interface CgroupRoots {
 /** In v2 a cgroup that hands controllers down can hold no process itself, so its processes move here. */
 const HOST_LEAF = "sandplane-host";
 
+const unescaped = (field: string): string =>
+  field.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8)));
+
+/** Compared as text, because `..` here means "outside this cgroup namespace", and resolving it would hide that. */
+function within(root: string, path: string): string | undefined {
+  const prefix = root === "/" ? "" : root;
+  const inside = `${path}/`.startsWith(`${prefix}/`) && !path.split("/").includes("..");
+  return inside ? `.${path.slice(prefix.length).replace(/\/$/, "")}` : undefined;
+}
+
 /** Works out the folders from `/proc/self/cgroup` and `/proc/self/mountinfo`. */
 export function locateCgroups(membership: string, mountinfo: string): CgroupRoots | undefined {
   const groups = [...membership.matchAll(/^\d+:([^:]*):(.*)$/gm)];
@@ -22,7 +32,8 @@ export function locateCgroups(membership: string, mountinfo: string): CgroupRoot
     if (path === undefined) return undefined;
     for (const [, root = "", point = "", type, options = ""] of mounts) {
       const serves = controller ? type === "cgroup" && options.split(",").includes(controller) : type === "cgroup2";
-      if (serves && !relative(root, path).startsWith("..")) return join(point, relative(root, path));
+      const rest = within(unescaped(root), path);
+      if (serves && rest) return join(unescaped(point), rest);
     }
     return undefined;
   };

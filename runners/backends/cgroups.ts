@@ -1,4 +1,4 @@
-import { chownSync, existsSync, mkdirSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
+import { chmodSync, chownSync, existsSync, mkdirSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
@@ -46,8 +46,11 @@ export class SandboxCgroups {
     const members = this.#roots.version === 1 ? "tasks" : "cgroup.procs";
     for (const outer of this.folders) {
       const work = join(outer, "work");
-      mkdirSync(outer);
-      mkdirSync(work);
+      for (const path of [outer, work]) {
+        mkdirSync(path);
+        // The daemon's umask must not lock the guest out.
+        chmodSync(path, 0o755);
+      }
       if (owner === undefined) continue;
       for (const path of [work, join(work, members), join(outer, members)]) chownSync(path, owner, owner);
     }
@@ -64,13 +67,25 @@ export class SandboxCgroups {
   }
 
   setLimits({ cpus, memoryMb, pids }: SandboxLimits, first: boolean): void {
-    const quota = Math.round(cpus * CPU_PERIOD_US);
-    if (this.#roots.version === 1) this.#write("cpu", "cpu.cfs_quota_us", quota);
-    else this.#write("cpu", "cpu.max", `${quota} ${CPU_PERIOD_US}`);
+    this.#limitCpu(Math.round(cpus * CPU_PERIOD_US));
     this.#write("pids", "pids.max", pids + GUEST_ALLOWANCE.pids);
     this.#write("pids", "work/pids.max", pids);
     this.#limitMemory(".", (memoryMb + GUEST_ALLOWANCE.memoryMb) * MiB, first);
     this.#limitMemory("work", memoryMb * MiB, first);
+  }
+
+  #limitCpu(quota: number): void {
+    if (this.#roots.version === 2) {
+      this.#write("cpu", "cpu.max", `${quota} ${CPU_PERIOD_US}`);
+      return;
+    }
+    try {
+      this.#write("cpu", "cpu.cfs_quota_us", quota);
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== "EINVAL") throw error;
+      // v1 refuses a quota above that of an enclosing cgroup. That lower one then holds the sandbox.
+      this.#write("cpu", "cpu.cfs_quota_us", -1);
+    }
   }
 
   /** Swap counts too, or a hog would never reach its limit. */

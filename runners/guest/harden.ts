@@ -1,4 +1,4 @@
-import { openSync, writeFileSync } from "node:fs";
+import { openSync, readFileSync, writeFileSync } from "node:fs";
 import { check, cString, libc } from "../linux/libc.ts";
 import { installSeccomp } from "./seccomp.ts";
 
@@ -7,6 +7,7 @@ const PR_CAPBSET_DROP = 24;
 const MNT_DETACH = 2;
 const CAPABILITY_VERSION = 0x20080522;
 const CAP = { chown: 0, dacOverride: 1, kill: 5, setgid: 6, setuid: 7 };
+const OOM_SCORE = "/proc/self/oom_score_adj";
 const KEPT_SIGNALS = { child: 17, collector: 30 };
 
 /** Takes a mount out of the sandbox's sight. The returned path still reaches it, for the guest alone. */
@@ -29,7 +30,9 @@ export function harden(): void {
   // Without a user namespace of its own, a process cannot make any other kind either.
   writeFileSync("/proc/sys/user/max_user_namespaces", "0");
   // A host short of memory should lose a sandbox before it loses the daemon.
-  writeFileSync("/proc/self/oom_score_adj", "500");
+  const daemonScore = Number(readFileSync(OOM_SCORE, "latin1"));
+  writeFileSync(OOM_SCORE, String(Math.min(1000, Math.max(0, daemonScore) + 500)));
+  process.umask(0o022);
   check(libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "hiding the guest's memory");
   // Pid 1 only gets the signals that it handles, and the runtime's handlers would exit or open a debugger.
   for (let signal = 1; signal < 32; signal++) {

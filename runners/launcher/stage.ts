@@ -17,8 +17,8 @@ function mount(source: string, target: string, type: string, flags: number, opti
  * in a mount namespace that only the launcher and its children see, and that ends with them.
  */
 export function stage({ paths }: { paths: string[] }): string[] {
-  // Root without CAP_SYS_ADMIN, as in a container, can still use paths that are public already.
-  if (process.getuid?.() !== 0 || libc.unshare(CLONE_NEWNS) !== 0) return paths;
+  if (process.getuid?.() !== 0) return paths;
+  check(libc.unshare(CLONE_NEWNS), "making a mount namespace");
   mount("none", "/", "", MS_REC | MS_SLAVE);
   mkdirSync(STAGE, { recursive: true });
   mount("tmpfs", STAGE, "tmpfs", 0, "mode=711");

@@ -1,5 +1,5 @@
 import { randomInt } from "node:crypto";
-import { chmodSync, chownSync, existsSync, mkdirSync, statSync } from "node:fs";
+import { chmodSync, chownSync, existsSync, mkdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { USER } from "../../../protocol/guest.ts";
 import type { Launch } from "../../../protocol/launcher.ts";
@@ -9,8 +9,24 @@ const RANGE = 65_536;
 /** Above what systemd hands to containers, and below 2^31, which some programs read as negative. */
 const FIRST_HOST_ID = 0x70000000;
 const RANGES = 4094;
+const CAP_SYS_ADMIN = 1n << 21n;
 
 let nextRange = randomInt(RANGES);
+
+/** A root daemon must give its sandboxes ids of their own, which root in a container often cannot. */
+export function checkRoot(): void {
+  if (process.getuid?.() !== 0) return;
+  const capabilities = BigInt(`0x${/^CapEff:\s(\w+)/m.exec(readFileSync("/proc/self/status", "latin1"))?.[1]}`);
+  const hasIds = [...readFileSync("/proc/self/uid_map", "latin1").matchAll(/(\d+) +\d+ +(\d+)/g)].some(
+    ([, first, count]) =>
+      Number(first) <= FIRST_HOST_ID && Number(first) + Number(count) >= FIRST_HOST_ID + RANGES * RANGE,
+  );
+  if (capabilities & CAP_SYS_ADMIN && hasIds) return;
+  throw new Error(
+    "a runner that is root needs CAP_SYS_ADMIN and the host's user ids, and this one lacks them, as in most " +
+      "containers. Start it as an ordinary user, which needs neither.",
+  );
+}
 
 function createFolders(slot: Slot, owner: number | undefined): void {
   const make = (path: string, mode: number, id?: number): void => {

@@ -11,7 +11,7 @@ import { BUN, GUEST_ENTRY } from "../launcher.ts";
 import { findByArgument, identify, killAndWait, type ProcessId } from "../processes.ts";
 import { type Slot, slotsFolder } from "../slot.ts";
 import { bubblewrapArguments } from "./arguments.ts";
-import { prepareSlot } from "./ids.ts";
+import { checkRoot, prepareSlot } from "./ids.ts";
 import { buildSystemRoot, sharedFolders } from "./system-image.ts";
 
 interface Note {
@@ -61,6 +61,7 @@ export class Bubblewrap implements Backend {
 
   static async open(context: BackendContext): Promise<Bubblewrap> {
     const program = findProgram();
+    checkRoot();
     const exposed = sharedFolders().find((folder) => `${context.base}/`.startsWith(`${folder}/`));
     if (exposed) throw new Error(`runner.base cannot be under ${exposed}, which every sandbox can read`);
     const backend = new Bubblewrap(context);
