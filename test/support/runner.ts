@@ -21,6 +21,8 @@ export interface RunnerOptions {
   register?: object;
   /** A command that the daemon is started through. */
   wrapper?: string[];
+  /** The base's path within the runner's folder. */
+  base?: string;
 }
 
 export function removeFolder(path: string) {
@@ -63,7 +65,7 @@ export class TestRunner {
 
   constructor(id: string, folder: string, options: RunnerOptions) {
     this.id = id;
-    this.base = join(folder, "base");
+    this.base = join(folder, options.base ?? "base");
     this.#folder = folder;
     this.#options = options;
     mkdirSync(this.base, { recursive: true });
