@@ -34,8 +34,7 @@ function asOrdinaryUser(folder: string) {
   const prefix = dirname(dirname(realpathSync(process.execPath)));
   const [code, node] = [join(folder, "package"), join(folder, "node")];
   for (const path of [code, node]) mkdirSync(path, { recursive: true });
-  // Some builds of Node read an OpenSSL file from where they were installed.
-  const drop = `env OPENSSL_CONF=/dev/null setpriv --reuid ${ORDINARY_UID} --regid ${ORDINARY_UID} --clear-groups`;
+  const drop = `setpriv --reuid ${ORDINARY_UID} --regid ${ORDINARY_UID} --clear-groups`;
   const script = `mount --bind "$0" "$1" && mount --bind "$2" "$3" && shift 3 && exec ${drop} "$@"`;
   const program = join(node, relative(prefix, realpathSync(process.execPath)));
   return [
@@ -80,7 +79,14 @@ export class TestRunner {
     const [program = "", ...args] = [...wrapper, ...command, "runner", "--url", url, "--base", this.base];
     const child = spawn(program, args, {
       cwd: "/",
-      env: { PATH: process.env.PATH, SANDPLANE_TOKEN: joinToken, SANDPLANE__POOL__SIZE: "1", ...env },
+      env: {
+        PATH: process.env.PATH,
+        // Some builds of Node read an OpenSSL file from where they were installed, which the user may not reach.
+        OPENSSL_CONF: "/dev/null",
+        SANDPLANE_TOKEN: joinToken,
+        SANDPLANE__POOL__SIZE: "1",
+        ...env,
+      },
       stdio: ["ignore", "ignore", "pipe"],
     });
     this.process = child;
