@@ -1,0 +1,73 @@
+import { expect, test } from "vitest";
+import { corrections, missing } from "../../src/hub/reconcile.ts";
+import { fc } from "./property.ts";
+
+const listOf = (fields) =>
+  fc.uniqueArray(fc.record({ id: fc.constantFrom(..."abcde"), generation: fc.nat(3), ...fields }), {
+    selector: ({ id }) => id,
+  });
+const inventories = listOf({ state: fc.constantFrom("running", "stopped", "deleted") });
+const records = listOf({
+  state: fc.constantFrom("starting", "running", "stopped", "failed", "deleted"),
+  startedAt: fc.constantFrom(null, 1),
+});
+
+/** Checks each reported sandbox, with its row and what its runner is told to do. */
+function forEachReport(check) {
+  const property = fc.property(inventories, records, (inventory, record) => {
+    const told = corrections(inventory, record);
+    for (const report of inventory) {
+      const its = ({ id }) => id === report.id;
+      check({ report, row: record.find(its), action: told.find(its)?.action });
+    }
+  });
+  fc.assert(property, { numRuns: 500 });
+}
+
+test("files are removed for a delete or a create that never ran, and for nothing else", () => {
+  forEachReport(({ report, row, action }) => {
+    const unwanted = row?.state === "deleted" || (row?.state === "failed" && row.startedAt === null);
+    expect(action === "delete").toBe(unwanted && report.state !== "deleted");
+  });
+});
+
+test("a sandbox without a row is unknown", () => {
+  forEachReport(({ report, row, action }) => expect(action === "unknown").toBe(!row && report.state !== "deleted"));
+});
+
+test("what the record has as starting or running is left alone", () => {
+  forEachReport(({ row, action }) => {
+    if (row?.state === "starting" || row?.state === "running") expect(action).toBeUndefined();
+  });
+});
+
+test("a run that holds no quota is ended, unless the report is of an earlier run", () => {
+  forEachReport(({ report, row, action }) => {
+    if (report.state !== "running" || row?.state !== "stopped") return;
+    expect(action).toBe(report.generation < row.generation ? undefined : "stop");
+  });
+});
+
+test("once a runner has obeyed, it has nothing more to stop or delete", () => {
+  fc.assert(
+    fc.property(inventories, records, (inventory, record) => {
+      const told = new Map(corrections(inventory, record).map(({ id, action }) => [id, action]));
+      const obeyed = inventory.map((each) =>
+        told.has(each.id) ? { ...each, state: told.get(each.id) === "delete" ? "deleted" : "stopped" } : each,
+      );
+      expect(corrections(obeyed, record).filter(({ action }) => action !== "unknown")).toEqual([]);
+    }),
+  );
+});
+
+test("a sandbox is missing only if it is live, has run, and is not in the inventory", () => {
+  fc.assert(
+    fc.property(inventories, records, (inventory, record) => {
+      const lost = missing(inventory, record);
+      for (const { id, state, startedAt } of record) {
+        const expected = ["starting", "running", "stopped"].includes(state) && startedAt !== null;
+        expect(lost.includes(id)).toBe(expected && !inventory.some((each) => each.id === id));
+      }
+    }),
+  );
+});
