@@ -10,7 +10,7 @@ export interface Caller extends Principal {
   env: Env;
   readonly db: Database;
   lease: Lease;
-  /** Aborts when the client has gone. */
+  /** Aborts when the client has gone, or its token has lapsed. */
   signal: AbortSignal;
   /** Lets work finish even if the client leaves. */
   waitUntil(work: Promise<unknown>): void;
@@ -26,7 +26,7 @@ export async function authenticate(
     ...(await lease.renew()),
     env,
     lease,
-    signal: request.signal,
+    signal: AbortSignal.any([request.signal, lease.signal]),
     waitUntil: (work) => context.waitUntil(work.catch(() => {})),
     get db() {
       return database(env);

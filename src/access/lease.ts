@@ -45,6 +45,7 @@ async function lookUp(env: Env, secret: string): Promise<Principal> {
 export class Lease {
   readonly #env: Env;
   readonly #secret: string;
+  readonly #lapse = new AbortController();
   #until = 0;
 
   constructor(env: Env, secret: string) {
@@ -54,6 +55,11 @@ export class Lease {
 
   get expired(): boolean {
     return Date.now() >= this.#until;
+  }
+
+  /** Aborts when the token stops being good in `during`. */
+  get signal(): AbortSignal {
+    return this.#lapse.signal;
   }
 
   async renew(): Promise<Principal> {
@@ -74,6 +80,7 @@ export class Lease {
     const lapsed = Promise.withResolvers<never>();
     let timer: number | null = null;
     let done = false;
+    lapsed.promise.catch(() => this.#lapse.abort());
     const watch = (): void => {
       if (!done) timer = setTimeout(() => this.renew().then(watch, lapsed.reject), this.#until - Date.now());
     };

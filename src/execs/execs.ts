@@ -1,7 +1,7 @@
 import type { CreateExec, Encoding, Exec, SignalName } from "../../protocol/api/execs.ts";
 import { hasCode, SandplaneError } from "../../protocol/errors.ts";
 import { newId } from "../../protocol/ids.ts";
-import type { ExecRef, ExecResult } from "../../protocol/link.ts";
+import type { ExecRef, ExecReport, ExecResult } from "../../protocol/link.ts";
 import type { Reply } from "../../protocol/peer.ts";
 import { PROFILES } from "../../protocol/profiles.ts";
 import type { Caller } from "../access/caller.ts";
@@ -20,16 +20,20 @@ export function unknownOutcome(error: unknown, execId: string): unknown {
   });
 }
 
+/** The record has an exec's end, and none of its output. */
+function withoutOutput(report: ExecReport): Reply<ExecResult> {
+  return { result: { ...report, head: { stdout: 0, stderr: 0 } }, output: [] };
+}
+
 async function resultOf(caller: Caller, address: Address, ref: ExecRef, wait: boolean): Promise<Reply<ExecResult>> {
-  const runner = new RunnerClient(caller.env, address.runnerId);
+  const runner = new RunnerClient(caller.env, address.runnerId, caller.signal);
   try {
     for (;;) {
-      const reply = await caller.lease.during(runner.request("exec.get", { ...ref, wait }));
+      const reply = await runner.request("exec.get", { ...ref, wait });
       if (reply.result.end || !wait || caller.signal.aborted) return reply;
     }
   } catch (error) {
-    const report = await recordedAfter(unknownOutcome(error, ref.id), caller, ref);
-    return { result: { ...report, head: { stdout: 0, stderr: 0 } }, output: [] };
+    return withoutOutput(await recordedAfter(unknownOutcome(error, ref.id), caller, ref));
   }
 }
 
@@ -39,9 +43,14 @@ export function startExec(caller: Caller, sandboxId: string, request: CreateExec
   const [ref, stdin] = [{ sandboxId, id }, stdinOf(request)];
   return inSandbox(caller, sandboxId, async (runner, address) => {
     const process = processOf(request, PROFILES[address.profile]);
-    const { result, output } = await caller.lease
-      .during(runner.request("exec.start", { ...ref, process, wait }, stdin))
-      .catch((error) => Promise.reject(unknownOutcome(error, id)));
+    const { result, output } = await runner
+      .request("exec.start", { ...ref, process, wait }, stdin)
+      .catch(async (error) => {
+        // Removing a runner ends its execs in the record, while their callers still wait.
+        const report = await recordedAfter(unknownOutcome(error, id), caller, ref);
+        if (!wait || report.end?.reason !== "lost") throw error;
+        return withoutOutput(report);
+      });
     if (!result) return { id };
     return viewExec(address, result.end ? { result, output } : await resultOf(caller, address, ref, true), encoding);
   });
@@ -62,11 +71,15 @@ export async function writeStdin(
   bytes: Uint8Array,
   { offset, close = false }: { offset?: number; close?: boolean },
 ): Promise<void> {
-  const runner = new RunnerClient(caller.env, (await addressOf(caller, ref.sandboxId)).runnerId);
-  await caller.lease.during(runner.request("exec.stdin", { ...ref, writeId: newId("rq"), offset, close }, bytes));
+  const runner = new RunnerClient(caller.env, (await addressOf(caller, ref.sandboxId)).runnerId, caller.signal);
+  await runner
+    .request("exec.stdin", { ...ref, writeId: newId("rq"), offset, close }, bytes)
+    .catch((error) => Promise.reject(unknownOutcome(error, ref.id)));
 }
 
 export async function killExec(caller: Caller, ref: ExecRef, signal: SignalName = "SIGKILL"): Promise<void> {
-  const runner = new RunnerClient(caller.env, (await addressOf(caller, ref.sandboxId)).runnerId);
-  await runner.request("exec.kill", { ...ref, signal, killId: newId("rq") });
+  const runner = new RunnerClient(caller.env, (await addressOf(caller, ref.sandboxId)).runnerId, caller.signal);
+  await runner
+    .request("exec.kill", { ...ref, signal, killId: newId("rq") })
+    .catch((error) => Promise.reject(unknownOutcome(error, ref.id)));
 }

@@ -3,6 +3,7 @@ import { type Call, Channel } from "../../protocol/call.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
 import type { ExecRef, ExecReport, Offsets } from "../../protocol/link.ts";
 import type { Caller } from "../access/caller.ts";
+import { answered } from "../hub/answered.ts";
 import { Patience, RunnerClient } from "../hub/client.ts";
 import { type Address, addressOf } from "../sandboxes/lookup.ts";
 import { unknownOutcome } from "./execs.ts";
@@ -35,7 +36,7 @@ export class OutputReader {
       from: { ...from },
       follow,
     });
-    await reader.#attach().catch((error) => reader.#fallBackOnRecord(error));
+    while (!reader.#call && !reader.#recorded) await reader.#attach().catch((error) => reader.#recover(error));
     return reader;
   }
 
@@ -43,8 +44,8 @@ export class OutputReader {
     const { from } = this.#read;
     try {
       while (!this.#recorded) {
-        const call = this.#call ?? (await this.#attach());
         try {
+          const call = this.#call ?? (await this.#attach());
           for await (const { channel, bytes } of call) {
             const stream = channel === Channel.stdout ? "stdout" : "stderr";
             await onOutput(stream, bytes);
@@ -67,23 +68,19 @@ export class OutputReader {
   }
 
   async #attach(): Promise<Call<ExecReport>> {
-    for (;;) {
-      try {
-        this.#call = await new RunnerClient(this.#caller.env, this.#address.runnerId).open("exec.read", this.#read);
-        await this.#call.read();
-        this.#patience.reset();
-        return this.#call;
-      } catch (error) {
-        await this.#recover(error);
-      }
-    }
+    this.#call = await new RunnerClient(this.#caller.env, this.#address.runnerId).open("exec.read", this.#read);
+    if (this.#closed) this.#call.cancel();
+    await answered(this.#call.read());
+    this.#patience.reset();
+    return this.#call;
   }
 
+  /** Returns once there should be another attempt, or the record has given the end. */
   async #recover(error: unknown): Promise<void> {
     this.#call?.cancel();
     this.#call = undefined;
     if (this.#closed) throw error;
-    await this.#patience.after(error).catch((final) => Promise.reject(unknownOutcome(final, this.#read.id)));
+    await this.#patience.after(error).catch((final) => this.#fallBackOnRecord(unknownOutcome(final, this.#read.id)));
   }
 
   async #fallBackOnRecord(error: unknown): Promise<void> {

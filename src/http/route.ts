@@ -54,14 +54,17 @@ export function route<const Spec extends RouteDescription & { scope: Scope }>(
     const request = context.req.raw;
     const caller = await authenticate(context.env, request, context.executionCtx);
     requireScope(caller, spec.scope);
-    const answer = await handler({
-      caller,
-      request,
-      params: context.req.param(),
-      query: parse(spec.query ?? NO_QUERY, queryOf(context), "query"),
-      headers: spec.headers && parse(spec.headers, context.req.header(), "headers"),
-      body: typeof spec.body === "object" ? parse(spec.body, await readJson(request), "body") : undefined,
-    } as Input<Spec>);
+    const serve = async (): Promise<unknown> =>
+      handler({
+        caller,
+        request,
+        params: context.req.param(),
+        query: parse(spec.query ?? NO_QUERY, queryOf(context), "query"),
+        headers: spec.headers && parse(spec.headers, context.req.header(), "headers"),
+        body: typeof spec.body === "object" ? parse(spec.body, await readJson(request), "body") : undefined,
+      } as Input<Spec>);
+    // Whatever a request waits for, it ends with its token.
+    const answer = await caller.lease.during(serve());
     if (answer instanceof Response) return answer;
     return answer === undefined ? new Response(null, { status }) : Response.json(answer, { status });
   };

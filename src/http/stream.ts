@@ -1,5 +1,11 @@
 import type { Caller } from "../access/caller.ts";
 
+/**
+ * Cloudflare's edge cuts a connection that is idle for this long. Workerd alone does not, and learns that a client
+ * has left only by writing to it, so a silent stream would keep its place in the hub for ever.
+ */
+const IDLE_MS = 400_000;
+
 export type Write = (bytes: Uint8Array) => Promise<void>;
 
 /**
@@ -14,14 +20,21 @@ export function streamResponse(
 ): Response {
   const { readable, writable } = new IdentityTransformStream();
   const writer = writable.getWriter();
+  const watch = (): number => setTimeout(() => source.close(), IDLE_MS);
+  let idle = watch();
   const write: Write = async (bytes) => {
+    clearTimeout(idle);
+    idle = watch();
     if (caller.lease.expired) await caller.lease.renew();
     await writer.write(bytes);
   };
   caller.waitUntil(
     caller.lease
       .during(produce(write))
-      .finally(() => source.close())
+      .finally(() => {
+        clearTimeout(idle);
+        source.close();
+      })
       .then(() => writer.close())
       .catch((error) => writer.abort(error)),
   );

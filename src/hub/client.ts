@@ -1,10 +1,11 @@
 import { backoffMs, sleep } from "../../protocol/async.ts";
-import type { Call } from "../../protocol/call.ts";
+import { type Call, Channel } from "../../protocol/call.ts";
 import { hasCode, messageOf, SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { RunnerMethods } from "../../protocol/link.ts";
 import type { Reply } from "../../protocol/peer.ts";
 import type { Env } from "../env.ts";
+import { answered } from "./answered.ts";
 import type { Answer, Hub } from "./hub.ts";
 import { peerOn } from "./socket.ts";
 
@@ -12,6 +13,8 @@ type Method = keyof RunnerMethods;
 type Params<Name extends Method> = RunnerMethods[Name]["params"];
 type Result<Name extends Method> = RunnerMethods[Name]["result"];
 
+/** A hub holds an RPC's input whole, in memory that all the runner's tenants share. */
+const RPC_INPUT_BYTES = 8 * 1024;
 const MOST_ATTEMPTS = 100;
 /** An attempt that lasted this long had reached the runner. */
 const REACHED_MS = 1000;
@@ -59,8 +62,11 @@ export class Patience {
 export class RunnerClient {
   readonly #env: Env;
   readonly #runnerId: string;
+  readonly #signal: AbortSignal | undefined;
 
-  constructor(env: Env, runnerId: string) {
+  /** Once `signal` aborts, streams are closed and nothing is sent again. A socket would outlive its request otherwise. */
+  constructor(env: Env, runnerId: string, signal?: AbortSignal) {
+    this.#signal = signal;
     this.#env = env;
     this.#runnerId = runnerId;
   }
@@ -77,6 +83,7 @@ export class RunnerClient {
         return await this.attempt(method, params, input);
       } catch (error) {
         await patience.after(error);
+        if (this.#signal?.aborted) throw error;
       }
     }
   }
@@ -86,6 +93,8 @@ export class RunnerClient {
     params: Params<Name>,
     input?: Uint8Array,
   ): Promise<Reply<Result<Name>>> {
+    if (input && (method === "exec.stdin" || input.length > RPC_INPUT_BYTES))
+      return this.#upload(method, params, input);
     let answer: Answer;
     try {
       answer = (await hubOf(this.#env, this.#runnerId).request(method, params, input)) as Answer;
@@ -104,7 +113,31 @@ export class RunnerClient {
     if (!webSocket) throw hubFailure("it refused the socket");
     const peer = peerOn<RunnerMethods>(webSocket, { side: "dialer", creditBytes: 1 << 20 });
     const call = peer.open(method, params);
-    call.onClose(() => peer.close("the call has ended"));
+    const cancel = (): void => call.cancel();
+    this.#signal?.addEventListener("abort", cancel);
+    call.onClose(() => {
+      this.#signal?.removeEventListener("abort", cancel);
+      peer.close("the call has ended");
+    });
+    if (this.#signal?.aborted) cancel();
     return call;
+  }
+
+  /** The input stays in this Worker until the runner has room for it, and the call ends if this request does. */
+  async #upload<Name extends Method>(
+    method: Name,
+    params: Params<Name>,
+    input: Uint8Array,
+  ): Promise<Reply<Result<Name>>> {
+    const call = await this.open(method, params);
+    try {
+      await call.send(Channel.data, input);
+      call.end();
+      const reply = call.collect().then(async (output) => ({ output, result: await call.result }));
+      // A process may take as long as it likes to read its stdin.
+      return await (method === "exec.stdin" ? reply : answered(reply));
+    } finally {
+      call.cancel();
+    }
   }
 }
