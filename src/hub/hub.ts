@@ -10,10 +10,11 @@ import { migrate } from "../db/migrate.ts";
 import type { Env } from "../env.ts";
 import { parse } from "../http/parse.ts";
 import { applyDeadlines } from "../sandboxes/deadlines.ts";
+import { answered } from "./answered.ts";
 import { recordHello, recordOffline, recordReports } from "./record.ts";
 import { type Attachment, RunnerLink } from "./runner-link.ts";
 import { closeQuietly, peerOn } from "./socket.ts";
-import { pendingRemovals, pruneHistory } from "./upkeep.ts";
+import { isRemoved, pendingRemovals, pruneHistory } from "./upkeep.ts";
 
 /** Errors lose their class across RPC, so they travel as values. */
 export type Answer = { reply: Reply<object | null> } | { error: ErrorBody };
@@ -46,7 +47,7 @@ export class Hub extends DurableObject<Env> {
 
   async request(method: keyof RunnerMethods, params: unknown, input?: Uint8Array): Promise<Answer> {
     try {
-      return { reply: await this.#toRunner((runner) => runner.request(method, params as never, input)) };
+      return { reply: await this.#toRunner((runner) => answered(runner.request(method, params as never, input))) };
     } catch (error) {
       return { error: disclose(error).toJSON() };
     }
@@ -62,10 +63,13 @@ export class Hub extends DurableObject<Env> {
 
   /** `/runner/ID` is the runner's own socket. Any other path is a Worker's, for calls that stream. */
   override async fetch(request: Request): Promise<Response> {
-    const { 0: theirs, 1: ours } = new WebSocketPair();
     const runnerId = /\/runner\/(\w+)$/.exec(request.url)?.[1];
+    // Its removal can overtake a runner that has just been let in.
+    if (runnerId && this.#presence?.removed) return new Response(null, { status: 403 });
+    const { 0: theirs, 1: ours } = new WebSocketPair();
     if (runnerId) await this.#acceptRunner(ours, runnerId);
-    else peerOn(ours, { side: "listener", serve: (...call) => this.#stream(...call), creditBytes: 1 << 20 });
+    // No window grows here: stalled uploads on many sockets would fill the hub's memory.
+    else peerOn(ours, { side: "listener", serve: (...call) => this.#stream(...call), creditBytes: 0 });
     return new Response(null, { status: 101, webSocket: theirs });
   }
 
@@ -86,18 +90,28 @@ export class Hub extends DurableObject<Env> {
 
   /** The only work of an idle hub: noticing silence, and applying deadlines. It stops while the runner is away. */
   override async alarm(): Promise<void> {
-    this.#link?.closeIfSilent();
-    const link = this.#link;
-    if (!link) return void this.#noteGone(Date.now());
     await this.ctx.storage.setAlarm(Date.now() + LIMITS.hubAlarmMs);
-    try {
-      await migrate(this.env.DB);
-      await applyDeadlines(database(this.env));
-      await this.#resendRemovals(link);
-      await pruneHistory(database(this.env));
-    } catch (error) {
-      disclose(error);
-    }
+    this.#link?.closeIfSilent();
+    await (this.#link ? this.#upkeep(this.#link) : this.#rest()).catch(disclose);
+  }
+
+  async #upkeep(link: RunnerLink): Promise<void> {
+    await migrate(this.env.DB);
+    const db = database(this.env);
+    if (await isRemoved(db, link.runnerId)) return this.remove();
+    await applyDeadlines(db);
+    await pruneHistory(db);
+    await this.#resendRemovals(link);
+  }
+
+  /** Stops the alarm once the record is sure to have the runner as offline, for the first write may have failed. */
+  async #rest(): Promise<void> {
+    const goneSince = this.#noteGone(Date.now());
+    const runnerId = this.#presence?.runnerId ?? "";
+    await this.#presenceWrites.take(() =>
+      recordOffline(database(this.env), runnerId, goneSince + LIMITS.reconnectGraceMs),
+    );
+    if (!this.#link) await this.ctx.storage.deleteAlarm();
   }
 
   get #presence(): Presence | undefined {
@@ -144,7 +158,12 @@ export class Hub extends DurableObject<Env> {
 
   async #resendRemovals(link: RunnerLink): Promise<void> {
     for (const id of await pendingRemovals(database(this.env), link.runnerId)) {
-      await link.use((runner) => runner.request("sandbox.delete", { id }));
+      // A removal that fails is tried again by the next alarm, and must not hold up the others.
+      await link
+        .use((runner) => answered(runner.request("sandbox.delete", { id })))
+        .catch((error) => {
+          if (hasCode(error, "disconnected", "runner_offline")) throw error;
+        });
     }
   }
 

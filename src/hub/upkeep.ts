@@ -1,12 +1,16 @@
 import { and, eq, inArray, isNotNull, isNull, lt, sql } from "drizzle-orm";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Database } from "../db/database.ts";
-import { execs, sandboxes } from "../db/schema.ts";
+import { execs, runners, sandboxes } from "../db/schema.ts";
 import { mustBeRemoved } from "./reconcile.ts";
 import { RECORDED } from "./record.ts";
 
 const PRUNE_ROWS = 1000;
 const PRUNE_ROUNDS = 50;
+
+export async function isRemoved(db: Database, runnerId: string): Promise<boolean> {
+  return (await db.$count(runners, and(eq(runners.id, runnerId), eq(runners.state, "removed")))) > 0;
+}
 
 /** Deletes that the runner has not confirmed. */
 export async function pendingRemovals(db: Database, runnerId: string): Promise<string[]> {

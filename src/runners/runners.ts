@@ -84,13 +84,13 @@ export function listRunners(caller: Caller, query: PageRequest): Promise<Page<Ru
 /** Its sandboxes fail and their running execs are lost. Their files stay on the host. */
 export async function removeRunner(caller: Caller, id: string): Promise<void> {
   const { db, env } = caller;
-  const { tenantId, connectedAt } = await find(caller, id);
+  const { tenantId } = await find(caller, id);
   if (tenantId === null) requireScope(caller, "admin");
   const its = and(eq(sandboxes.runnerId, id), isNull(sandboxes.purgedAt));
   await db.batch([
     db.update(runners).set({ state: "removed" }).where(eq(runners.id, id)),
     ...abandon(db, its, "its runner was removed"),
-    db.update(sandboxes).set({ purgedAt: Date.now() }).where(its),
+    db.update(sandboxes).set({ purgedAt: Date.now(), env: {} }).where(its),
   ]);
-  if (connectedAt !== null) await hubOf(env, id).remove();
+  await hubOf(env, id).remove();
 }
