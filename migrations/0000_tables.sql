@@ -39,6 +39,7 @@ CREATE TABLE `sandboxes` (
 	`id` text PRIMARY KEY NOT NULL,
 	`tenant_id` text NOT NULL,
 	`runner_id` text NOT NULL,
+	`passed_over` text NOT NULL,
 	`name` text,
 	`idempotency_key` text,
 	`request_hash` text,

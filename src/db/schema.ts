@@ -62,6 +62,8 @@ export const sandboxes = sqliteTable(
     id: text("id").primaryKey(),
     tenantId: text("tenant_id").notNull(),
     runnerId: text("runner_id").notNull(),
+    /** Runners that it has moved on from, before its first run. They may hold an empty copy. */
+    passedOver: text("passed_over", { mode: "json" }).$type<string[]>().notNull(),
     name: text("name"),
     idempotencyKey: text("idempotency_key"),
     requestHash: text("request_hash"),

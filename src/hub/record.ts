@@ -1,4 +1,4 @@
-import { and, eq, inArray, isNull, lte, ne, notInArray, type SQL, sql } from "drizzle-orm";
+import { and, eq, inArray, isNull, lte, ne, notInArray, or, type SQL, sql } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
 import type { Correction, ExecReport, Hello, Reports, SandboxReport } from "../../protocol/link.ts";
 import { toMaxima } from "../db/allowance.ts";
@@ -24,8 +24,18 @@ const idIn = (ids: string[]): SQL => sql`${sandboxes.id} IN (SELECT value FROM $
 const reported = (field: keyof SandboxReport | keyof ExecReport): SQL => sql.raw(`(report.value ->> '${field}')`);
 
 /** Every statement names the runner, so a runner can report only on its own sandboxes. All can be repeated. */
-function sandboxUpdates(db: Database, runnerId: string, reports: SandboxReport[]): Statement[] {
+function sandboxUpdates(
+  db: Database,
+  runnerId: string,
+  reports: SandboxReport[],
+  from: "hello" | "report",
+): Statement[] {
   const [now, generation] = [Date.now(), reported("generation")];
+  // A hello is never late news: if it is behind a finished start, a power cut has made the runner forget that start.
+  const current = or(
+    lte(sandboxes.generation, generation),
+    from === "hello" ? eq(sandboxes.state, "running") : undefined,
+  );
   const startedAt = sql`coalesce(${sandboxes.startedAt}, ${now})`;
   const transitions = {
     running: [
@@ -33,8 +43,13 @@ function sandboxUpdates(db: Database, runnerId: string, reports: SandboxReport[]
       and(eq(sandboxes.state, "starting"), eq(sandboxes.generation, generation)),
     ],
     stopped: [
-      { state: "stopped", reason: reported("reason"), generation, startedAt },
-      and(notInArray(sandboxes.state, ["failed", "deleted"]), lte(sandboxes.generation, generation)),
+      {
+        state: "stopped",
+        reason: reported("reason"),
+        generation: sql`max(${sandboxes.generation}, ${generation})`,
+        startedAt,
+      },
+      and(notInArray(sandboxes.state, ["failed", "deleted"]), current),
     ],
     deleted: [
       {
@@ -83,17 +98,28 @@ function execInsert(db: Database, runnerId: string, reports: ExecReport[]): Stat
     });
 }
 
-async function writeThenRead(db: Database, writes: Statement[], where: SQL | undefined): Promise<Recorded[]> {
-  const read = db.select(RECORDED).from(sandboxes).where(where);
-  const [first = read, ...rest] = [...writes, read];
-  return (await db.batch([first, ...rest])).at(-1);
+/** Reads the runner's own rows by `where`. A reported sandbox that has moved on to another runner is deleted for this one. */
+async function writeThenRead(
+  db: Database,
+  runnerId: string,
+  reports: SandboxReport[],
+  writes: Statement[],
+  where: SQL | undefined,
+): Promise<Recorded[]> {
+  const read = (which: SQL | undefined): Statement => db.select(RECORDED).from(sandboxes).where(which);
+  const passedOver = and(
+    idIn(reports.map(({ id }) => id)),
+    sql`${runnerId} IN (SELECT value FROM json_each(${sandboxes.passedOver}))`,
+  );
+  const [movedOn, ...rest] = await db.batch([read(passedOver), ...writes, read(where)]);
+  return [...rest.at(-1), ...movedOn.map((row: Recorded) => ({ ...row, state: "deleted" }))];
 }
 
 export async function recordReports(db: Database, runnerId: string, reports: Reports): Promise<Correction[]> {
-  const writes = sandboxUpdates(db, runnerId, reports.sandboxes);
+  const writes = sandboxUpdates(db, runnerId, reports.sandboxes, "report");
   if (reports.execs.length > 0) writes.push(execInsert(db, runnerId, reports.execs));
   const named = and(idIn(reports.sandboxes.map(({ id }) => id)), sql`+${sandboxes.runnerId} = ${runnerId}`);
-  return corrections(reports.sandboxes, await writeThenRead(db, writes, named));
+  return corrections(reports.sandboxes, await writeThenRead(db, runnerId, reports.sandboxes, writes, named));
 }
 
 /** Gives up on sandboxes that can no longer be reached, and on their running execs. */
@@ -106,7 +132,7 @@ export function abandon(db: Database, which: SQL | undefined, reason: string): [
       .where(and(inArray(execs.sandboxId, ids), isNull(execs.end))),
     db
       .update(sandboxes)
-      .set({ state: "failed", reason })
+      .set({ state: "failed", reason, env: {} })
       .where(and(which, notInArray(sandboxes.state, ["failed", "deleted"]))),
   ];
 }
@@ -114,7 +140,8 @@ export function abandon(db: Database, which: SQL | undefined, reason: string): [
 /** Makes the record and the runner's inventory agree, and only then opens the runner for placement. */
 export async function recordHello(db: Database, runnerId: string, hello: Hello): Promise<Correction[]> {
   const unpurged = and(eq(sandboxes.runnerId, runnerId), isNull(sandboxes.purgedAt));
-  const record = await writeThenRead(db, sandboxUpdates(db, runnerId, hello.sandboxes), unpurged);
+  const writes = sandboxUpdates(db, runnerId, hello.sandboxes, "hello");
+  const record = await writeThenRead(db, runnerId, hello.sandboxes, writes, unpurged);
   const { isolation, enforcement, capacity } = hello;
   await db.batch([
     ...abandon(db, idIn(missing(hello.sandboxes, record)), "its runner no longer has it"),

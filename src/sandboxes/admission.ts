@@ -64,11 +64,12 @@ export async function admit(db: Database, row: Unplaced): Promise<SandboxRow | u
 }
 
 /** Moves a sandbox that has never run to the best runner not tried yet. */
-export async function placeAgain(db: Database, row: SandboxRow, tried: string[]): Promise<SandboxRow | undefined> {
+export async function placeAgain(db: Database, row: SandboxRow): Promise<SandboxRow | undefined> {
+  const passedOver = [...row.passedOver, row.runnerId];
   const best = db
     .select({ id: runners.id })
     .from(runners)
-    .where(and(all(runnerNeeds(row)), notInArray(runners.id, tried)))
+    .where(and(all(runnerNeeds(row)), notInArray(runners.id, passedOver)))
     .orderBy(BEST_FIRST)
     .limit(1);
   const ofBest = (column: unknown): SQL => sql`(SELECT ${column} FROM ${runners} WHERE ${runners.id} = ${best})`;
@@ -76,6 +77,7 @@ export async function placeAgain(db: Database, row: SandboxRow, tried: string[])
     .update(sandboxes)
     .set({
       runnerId: sql`${best}`,
+      passedOver,
       isolation: ofBest(runners.isolation),
       enforcement: ofBest(runners.enforcement),
       startBy: Date.now() + LIMITS.startMs,

@@ -25,6 +25,7 @@ async function draft(caller: Caller, request: CreateSandbox, key: string | undef
   return {
     ...settings,
     ...{ id: newId("sb"), tenantId: caller.tenantId, state: "starting", reason: null, generation: 1 },
+    passedOver: [],
     idempotencyKey: key ?? null,
     requestHash: key ? await sha256(canonical({ ...request, wait: undefined })) : null,
     ...{ createdAt: now, startBy: now + LIMITS.startMs, startedAt: null, purgedAt: null },

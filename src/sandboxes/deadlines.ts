@@ -36,7 +36,7 @@ export async function applyDeadlines(db: Database): Promise<void> {
       .where(and(STARTING, lte(sandboxes.startBy, now))),
     db
       .update(sandboxes)
-      .set({ state: "deleted", reason: "its ttlMs ran out" })
+      .set({ state: "deleted", reason: "its ttlMs ran out", env: {} })
       .where(and(NOT_DELETED, lte(sandboxes.expiresAt, now))),
   ]);
 }

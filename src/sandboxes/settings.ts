@@ -46,9 +46,10 @@ export function resolveSettings(request: CreateSandbox): Settings {
 
 /** JSON that does not depend on the order of keys. */
 export function canonical(value: unknown): string {
-  return JSON.stringify(value, (_, each) =>
-    each?.constructor === Object ? Object.fromEntries(Object.entries(each).sort(([a], [b]) => (a < b ? -1 : 1))) : each,
-  );
+  return JSON.stringify(value, (_, each) => {
+    if (typeof each !== "object" || each === null || Array.isArray(each)) return each;
+    return Object.fromEntries(Object.entries(each).sort(([a], [b]) => (a < b ? -1 : 1)));
+  });
 }
 
 /** The first field that the request gives and the sandbox has otherwise. What it leaves out can be anything. */

@@ -8,7 +8,7 @@ import { disclose } from "../db/database.ts";
 import { type SandboxRow, sandboxes } from "../db/schema.ts";
 import { RunnerClient } from "../hub/client.ts";
 import { placeAgain, readmit, whyNotReadmitted } from "./admission.ts";
-import { STARTING, startGivenUp } from "./deadlines.ts";
+import { applyDeadlines, STARTING, startGivenUp } from "./deadlines.ts";
 import { type Address, findSandbox, remember, rememberedAddress, requireLive } from "./lookup.ts";
 import { limitsOf } from "./view.ts";
 
@@ -20,7 +20,7 @@ function specOf(row: SandboxRow): SandboxSpec {
   return { id, generation, env, idleMs, limits: limitsOf(row), expiresInMs: expiresAt && expiresAt - Date.now() };
 }
 
-async function startOnRunner(caller: Caller, row: SandboxRow, tried: string[]): Promise<SandboxRow> {
+async function startOnRunner(caller: Caller, row: SandboxRow): Promise<SandboxRow> {
   const { db, env } = caller;
   const thisStart = and(
     eq(sandboxes.id, row.id),
@@ -36,12 +36,17 @@ async function startOnRunner(caller: Caller, row: SandboxRow, tried: string[]): 
   } catch (cause) {
     const error = disclose(cause);
     const movable =
-      row.startedAt === null && hasCode(error, "runner_offline", "no_runner") && tried.length < MOST_RUNNERS_TRIED;
-    const moved = movable ? await placeAgain(db, row, tried) : undefined;
-    if (moved) return startOnRunner(caller, moved, [...tried, moved.runnerId]);
+      row.startedAt === null &&
+      hasCode(error, "runner_offline", "no_runner") &&
+      row.passedOver.length + 1 < MOST_RUNNERS_TRIED;
+    const moved = movable ? await placeAgain(db, row) : undefined;
+    if (moved) return startOnRunner(caller, moved);
     const [ended] = await db.update(sandboxes).set(startGivenUp(error.message)).where(thisStart).returning();
     // The hub repeats this until the runner confirms it.
     if (ended?.state === "failed") caller.waitUntil(runner.attempt("sandbox.delete", { id: row.id }));
+    // Another request may have moved it, or the runner's report may have come where its answer did not.
+    const current = ended ?? (await findSandbox(caller, row.id));
+    if (current.state !== "failed" && current.state !== "stopped") return finishStart(caller, requireLive(current));
     throw new SandplaneError(error.code, error.message, { sandboxId: row.id });
   }
   const [started] = await db
@@ -57,7 +62,7 @@ async function startOnRunner(caller: Caller, row: SandboxRow, tried: string[]): 
 /** Sees an admitted start through. Any number of requests may do this at once, for the runner starts it only once. */
 export async function finishStart(caller: Caller, row: SandboxRow): Promise<SandboxRow> {
   if (row.state !== "starting") return row;
-  const start = startOnRunner(caller, row, [row.runnerId]);
+  const start = startOnRunner(caller, row);
   caller.waitUntil(start);
   return start;
 }
@@ -70,7 +75,9 @@ export async function liveSandbox(caller: Caller, id: string): Promise<SandboxRo
 async function wake(caller: Caller, id: string, generation: number): Promise<void> {
   const row = requireLive(await findSandbox(caller, id));
   const underWay = row.state !== "stopped" && row.generation > generation;
-  const admitted = underWay ? row : await readmit(caller.db, row, generation);
+  const admit = (): Promise<SandboxRow | undefined> => readmit(caller.db, row, generation);
+  // What holds the quota may be overdue.
+  const admitted = underWay ? row : ((await admit()) ?? (await applyDeadlines(caller.db).then(admit)));
   const current = admitted ?? requireLive(await findSandbox(caller, id));
   if (!admitted && current.state === "stopped") throw await whyNotReadmitted(caller.db, current);
   await finishStart(caller, current);
@@ -85,7 +92,7 @@ export async function inSandbox<T>(
   const address = rememberedAddress(caller, id) ?? (await liveSandbox(caller, id));
   for (let wakes = 0; ; wakes++) {
     try {
-      return await call(new RunnerClient(caller.env, address.runnerId), address);
+      return await call(new RunnerClient(caller.env, address.runnerId, caller.signal), address);
     } catch (error) {
       if (!hasCode(error, "sandbox_stopped") || wakes === MOST_WAKES) throw error;
       await wake(caller, id, Number(error.details.generation) || 0);
