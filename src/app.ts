@@ -6,6 +6,8 @@ import { migrate } from "./db/migrate.ts";
 import type { Env } from "./env.ts";
 import { execRoutes } from "./execs/routes.ts";
 import { openApiDocument } from "./http/openapi.ts";
+import { discardBody } from "./http/parse.ts";
+import type { HttpContext } from "./http/route.ts";
 import { runnerRoutes } from "./runners/routes.ts";
 import { sandboxRoutes } from "./sandboxes/routes.ts";
 
@@ -14,8 +16,10 @@ const routes = [...sandboxRoutes, ...execRoutes, ...accessRoutes, ...runnerRoute
 /** Parts of the public contract that this release does not have. */
 const UNBUILT = /^\/v1\/(approvals|sandboxes\/[^/]+\/(files|pause|resume|snapshots|fork|execs\/[^/]+\/attach))(\/|$)/;
 
-function errorResponse(cause: unknown): Response {
+async function errorResponse(cause: unknown, { req }: HttpContext): Promise<Response> {
   const error = disclose(cause);
+  // It fails if the client has gone, and then nobody reads the answer.
+  await discardBody(req.raw).catch(() => {});
   const headers: HeadersInit = error.code === "unauthorized" ? { "www-authenticate": "Bearer" } : {};
   return Response.json({ error }, { status: error.status, headers });
 }
@@ -35,11 +39,11 @@ app.get("/openapi.json", (context) => {
   return context.body(document, 200, { "content-type": "application/json" });
 });
 
-app.notFound(({ req: { method, path } }) =>
-  errorResponse(
-    UNBUILT.test(path)
-      ? new SandplaneError("not_supported", `${method} ${path} is not supported yet`)
-      : new SandplaneError("not_found", `there is no route ${method} ${path}: see /openapi.json`),
-  ),
-);
+app.notFound((context) => {
+  const { method, path } = context.req;
+  const error = UNBUILT.test(path)
+    ? new SandplaneError("not_supported", `${method} ${path} is not supported yet`)
+    : new SandplaneError("not_found", `there is no route ${method} ${path}: see /openapi.json`);
+  return errorResponse(error, context);
+});
 app.onError(errorResponse);

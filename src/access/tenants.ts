@@ -3,7 +3,7 @@ import type { CreateTenant, PatchTenant, Quota, Tenant } from "../../protocol/ap
 import type { Page } from "../../protocol/api/common.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
 import { newId } from "../../protocol/ids.ts";
-import { maxOf, toMaxima, usedOf } from "../db/allowance.ts";
+import { maxOf, toMaxima, toMillicpus, usedOf } from "../db/allowance.ts";
 import { isoTime } from "../db/database.ts";
 import { type TenantRow, tenants } from "../db/schema.ts";
 import { type PageRequest, page, pastCursor } from "../http/paging.ts";
@@ -43,8 +43,13 @@ export async function listTenants({ db }: Caller, query: PageRequest): Promise<P
 
 /** A quota below what is in use ends nothing, and admits nothing more. */
 export async function patchTenant(caller: Caller, id: string, { quota }: PatchTenant): Promise<Tenant> {
-  const row = await findTenant(caller, id);
-  const maxima = toMaxima({ ...maxOf(row), ...quota });
-  await caller.db.update(tenants).set(maxima).where(eq(tenants.id, id));
-  return view({ ...row, ...maxima });
+  const { sandboxes, cpus, memoryMb } = quota;
+  // Only what is named is written, so that concurrent changes to the rest hold. A statement must set something.
+  const change = {
+    maxSandboxes: sandboxes ?? tenants.maxSandboxes,
+    maxMillicpus: cpus && toMillicpus(cpus),
+    maxMemoryMb: memoryMb,
+  };
+  await caller.db.update(tenants).set(change).where(eq(tenants.id, id));
+  return getTenant(caller, id);
 }

@@ -3,6 +3,8 @@ import { concat, NO_BYTES } from "../../protocol/bytes.ts";
 import { messageOf, SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 
+const MOST_DISCARDED_BYTES = 4 * LIMITS.inlineBodyBytes;
+
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
 
 /** Throws an error that names the first bad field, and `what` if that is the whole value. */
@@ -24,12 +26,22 @@ export async function readBytes(request: Request): Promise<Uint8Array> {
   if (!request.body) return NO_BYTES;
   const parts: Uint8Array[] = [];
   let total = 0;
-  for await (const part of request.body) {
+  for await (const part of request.body.values({ preventCancel: true })) {
     total += part.length;
     if (total > LIMITS.inlineBodyBytes) throw tooLarge();
     parts.push(part);
   }
   return concat(parts);
+}
+
+/** Closing on a client that is still sending gives it a broken pipe instead of the answer. A huge body still gets that. */
+export async function discardBody({ body }: Request): Promise<void> {
+  if (!body || body.locked) return;
+  let total = 0;
+  for await (const part of body) {
+    total += part.length;
+    if (total > MOST_DISCARDED_BYTES) return;
+  }
 }
 
 /** The content type is not consulted: `curl -d` sends the wrong one, and the body must never be ignored. */

@@ -1,4 +1,4 @@
-import { and, eq, gt, or } from "drizzle-orm";
+import { and, eq, gt, notExists, or } from "drizzle-orm";
 import { SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { PROTOCOL_VERSION } from "../../protocol/link.ts";
@@ -11,9 +11,15 @@ import { hubOf } from "../hub/client.ts";
 /** A join token binds to one credential. Repeating the same pair is how a runner retries. */
 export async function join(env: Env, token: string, credential: string): Promise<{ id: string }> {
   const credentialHash = await sha256(credential);
-  const unused = and(eq(runners.state, "pending"), gt(runners.createdAt, Date.now() - LIMITS.joinTokenMs));
+  const db = database(env);
+  const holders = db.select({ id: runners.id }).from(runners).where(eq(runners.credentialHash, credentialHash));
+  const unused = and(
+    eq(runners.state, "pending"),
+    gt(runners.createdAt, Date.now() - LIMITS.joinTokenMs),
+    notExists(holders),
+  );
   const repeated = and(eq(runners.state, "offline"), eq(runners.credentialHash, credentialHash));
-  const [runner] = await database(env)
+  const [runner] = await db
     .update(runners)
     .set({ credentialHash, state: "offline" })
     .where(and(eq(runners.joinHash, await sha256(token)), or(unused, repeated)))
