@@ -24,7 +24,8 @@ export const LIMITS = {
   resultEdgeBytes: 512 * KiB,
   spoolBytes: 64 * MiB,
   runnerSpoolBytes: 8192 * MiB,
-  runnerSandboxes: 10_000,
+  /** Their inventory must fit in one frame. */
+  runnerSandboxes: 5000,
   outputRetentionMs: DAY,
   historyRetentionMs: 30 * DAY,
   historyCommandLength: 1000,
@@ -37,6 +38,10 @@ export const LIMITS = {
   /** Counted from when the runner was last heard. */
   reconnectGraceMs: 20 * SECOND,
   longPollMs: 30 * SECOND,
+  /** A runner ends even its longest wait after `longPollMs`, so one that takes this long is stuck. */
+  answerMs: 45 * SECOND,
+  /** As at Cloudflare's edge. */
+  idleStreamMs: 400 * SECOND,
   hubAlarmMs: MINUTE,
   firstReaderMs: 5 * SECOND,
   readerGraceMs: 30 * SECOND,
@@ -47,7 +52,8 @@ export const LIMITS = {
   initialWindowBytes: 64 * KiB,
   maxWindowBytes: 4 * MiB,
   /** What all the streams of one link may hold beyond their initial windows. */
-  linkCreditBytes: 24 * MiB,
+  linkCreditBytes: 16 * MiB,
+  workerCreditBytes: MiB,
   hubStreams: 512,
   hubCalls: 4096,
 } as const;

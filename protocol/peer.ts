@@ -29,7 +29,8 @@ export interface PeerOptions {
   serve?: Serve;
   /** How many calls the other side may have open. */
   maxCalls?: number;
-  creditBytes?: number;
+  /** What its streams' windows may grow by, in all. Several links can share one. */
+  credit?: { bytes: number };
 }
 
 export function serveWith<M extends Methods<M>>(handlers: Handlers<M>): Serve {
@@ -65,13 +66,13 @@ export class Peer<Remote extends Methods<Remote>> {
     this.#parity = options.side === "dialer" ? 1 : 0;
     // A hub that wakes makes a new peer on its old socket: late frames must not match a new call.
     this.#lastId = Math.floor(Math.random() * 2 ** 31) * 2 + this.#parity;
-    let credit = options.creditBytes ?? LIMITS.linkCreditBytes;
+    const credit = options.credit ?? { bytes: LIMITS.linkCreditBytes };
     this.#carrier = {
       emit: (frame) => this.#emit(frame),
       forget: (id) => this.#calls.delete(id),
       borrow: (wanted) => {
-        const granted = Math.min(wanted, credit);
-        credit -= granted;
+        const granted = Math.min(wanted, credit.bytes);
+        credit.bytes -= granted;
         return granted;
       },
     };

@@ -22,7 +22,8 @@ export async function connectGuest(slot: Slot): Promise<Guest> {
   const gone = Promise.withResolvers<unknown>();
   const peer = new Peer<GuestMethods>({
     side: "dialer",
-    creditBytes: LIMITS.maxWindowBytes,
+    // A local link needs little, and bytes that wait in a large window grow old and costly to collect.
+    credit: { bytes: 2 * LIMITS.dataFrameBytes },
     send: (bytes) => socket.write(bytes),
     close: (reason) => {
       socket.destroy();

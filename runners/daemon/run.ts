@@ -6,6 +6,8 @@ import type { Guest } from "./guest.ts";
 import type { SandboxRecord } from "./store.ts";
 
 const FORGET_DELAY_MS = 200;
+/** The call that a start is for is still on its way, so the idle time does not count yet. */
+const FIRST_CALL_MS = 2000;
 const ANSWER_MS = 10_000;
 
 /** One stretch of a sandbox's life with a guest: what is using it, and since when nothing has. */
@@ -16,7 +18,7 @@ export class Run {
   /** Set when the daemon ends the run on purpose. A detached guest lives on for the next daemon. */
   ending: "killed" | "detached" | undefined;
   #users = 0;
-  #lastUsedAt = performance.now();
+  #lastUsedAt = performance.now() + FIRST_CALL_MS;
   #stored: string[] = [];
 
   constructor(guest: Guest, { limits, env }: SandboxRecord, runningExecs: string[]) {
@@ -54,7 +56,7 @@ export class Run {
   /** How long there has been no call, stream or process. Only the guest knows of processes left in the background. */
   async idleForMs(): Promise<number> {
     const unusedMs = (): number => (this.#users > 0 ? 0 : performance.now() - this.#lastUsedAt);
-    if (unusedMs() === 0) return 0;
+    if (unusedMs() <= 0) return 0;
     const answer = withDeadline(this.peer.request("guest.quietMs", null), ANSWER_MS, () => new Error("no answer"));
     const quietMs = await answer.then(
       ({ result }) => Number(result) || 0,

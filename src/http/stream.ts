@@ -1,10 +1,5 @@
+import { LIMITS } from "../../protocol/limits.ts";
 import type { Caller } from "../access/caller.ts";
-
-/**
- * Cloudflare's edge cuts a connection that is idle for this long. Workerd alone does not, and learns that a client
- * has left only by writing to it, so a silent stream would keep its place in the hub for ever.
- */
-const IDLE_MS = 400_000;
 
 export type Write = (bytes: Uint8Array) => Promise<void>;
 
@@ -20,7 +15,8 @@ export function streamResponse(
 ): Response {
   const { readable, writable } = new IdentityTransformStream();
   const writer = writable.getWriter();
-  const watch = (): number => setTimeout(() => source.close(), IDLE_MS);
+  // Workerd learns that a client has left only by writing to it, so a silent stream would hold its place for ever.
+  const watch = (): number => setTimeout(() => source.close(), LIMITS.idleStreamMs);
   let idle = watch();
   const write: Write = async (bytes) => {
     clearTimeout(idle);

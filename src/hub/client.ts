@@ -111,7 +111,7 @@ export class RunnerClient {
       .fetch("https://hub/stream", { headers: { upgrade: "websocket" } })
       .catch((error) => Promise.reject(hubFailure(error)));
     if (!webSocket) throw hubFailure("it refused the socket");
-    const peer = peerOn<RunnerMethods>(webSocket, { side: "dialer", creditBytes: 1 << 20 });
+    const peer = peerOn<RunnerMethods>(webSocket, { side: "dialer", credit: { bytes: LIMITS.workerCreditBytes } });
     const call = peer.open(method, params);
     const cancel = (): void => call.cancel();
     this.#signal?.addEventListener("abort", cancel);

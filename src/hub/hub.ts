@@ -33,6 +33,8 @@ const GOING_AWAY = 1001;
 export class Hub extends DurableObject<Env> {
   /** Keeps "online" and "offline" from overtaking each other on the way to D1. */
   readonly #presenceWrites = new Turns();
+  /** Shared, so that stalled uploads on many sockets cannot fill the hub's memory. */
+  readonly #uploadCredit = { bytes: LIMITS.linkCreditBytes };
   #link: RunnerLink | undefined;
   #streams = 0;
 
@@ -68,8 +70,7 @@ export class Hub extends DurableObject<Env> {
     if (runnerId && this.#presence?.removed) return new Response(null, { status: 403 });
     const { 0: theirs, 1: ours } = new WebSocketPair();
     if (runnerId) await this.#acceptRunner(ours, runnerId);
-    // No window grows here: stalled uploads on many sockets would fill the hub's memory.
-    else peerOn(ours, { side: "listener", serve: (...call) => this.#stream(...call), creditBytes: 0 });
+    else peerOn(ours, { side: "listener", serve: (...call) => this.#stream(...call), credit: this.#uploadCredit });
     return new Response(null, { status: 101, webSocket: theirs });
   }
 

@@ -63,7 +63,7 @@ test("readers that stop hold no more than their windows and the link's credit, a
   await fc.assert(
     fc.asyncProperty(amounts, fc.integer({ min: 5000, max: 300_000 }), budgets, async (wanted, size, creditBytes) => {
       const sent = {};
-      const { caller, closes, settle } = simulatedLink(flood(sent, size), { creditBytes });
+      const { caller, closes, settle } = simulatedLink(flood(sent, size), { credit: { bytes: creditBytes } });
       const slow = wanted.map((amount, name) => take(caller.open("flood", name), amount));
       await settle();
       const held = (await Promise.all(slow)).map((taken, name) => sent[name] - taken);
@@ -91,7 +91,7 @@ test("a cancel at any point ends both sides, gives back the credit, and leaves t
   await fc.assert(
     fc.asyncProperty(fc.oneof(fc.constant(0), fc.nat(2_000_000)), async (before) => {
       const [sent, creditBytes] = [{}, 3 * LIMITS.initialWindowBytes];
-      const { caller, callee, closes, settle } = simulatedLink(flood(sent, 50_000), { creditBytes });
+      const { caller, callee, closes, settle } = simulatedLink(flood(sent, 50_000), { credit: { bytes: creditBytes } });
       const call = caller.open("flood", "first");
       take(call, before).then(() => call.cancel());
       await settle();
