@@ -3,6 +3,8 @@ import { runInNewContext } from "node:vm";
 
 const COLLECT_EVERY_BYTES = 4 * 1024 * 1024;
 
+// On a small heap, V8 can set its next full collection so close that the buffers in flight trigger one after another.
+setFlagsFromString("--heap-growing-percent=200");
 setFlagsFromString("--expose-gc");
 const collect: (options: { type: "minor" }) => void = runInNewContext("gc");
 let moved = 0;
