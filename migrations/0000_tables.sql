@@ -53,14 +53,18 @@ CREATE TABLE `sandboxes` (
 	`millicpus` integer NOT NULL,
 	`memory_mb` integer NOT NULL,
 	`pids` integer NOT NULL,
+	`disk_mb` integer NOT NULL,
+	`origin` text NOT NULL,
 	`env` text NOT NULL,
 	`labels` text NOT NULL,
 	`runner_labels` text NOT NULL,
 	`idle_ms` integer NOT NULL,
 	`ttl_ms` integer,
+	`on_ttl` text NOT NULL,
 	`created_at` integer NOT NULL,
 	`expires_at` integer,
 	`start_by` integer NOT NULL,
+	`fallback` text NOT NULL,
 	`started_at` integer,
 	`purged_at` integer
 );
@@ -73,6 +77,22 @@ CREATE INDEX `sandboxes_expiring` ON `sandboxes` (`expires_at`) WHERE state != '
 CREATE INDEX `sandboxes_purged` ON `sandboxes` (`purged_at`) WHERE purged_at IS NOT NULL;--> statement-breakpoint
 CREATE UNIQUE INDEX `sandboxes_live_name` ON `sandboxes` (`tenant_id`,`name`) WHERE name IS NOT NULL AND state NOT IN ('failed', 'deleted');--> statement-breakpoint
 CREATE UNIQUE INDEX `sandboxes_key` ON `sandboxes` (`tenant_id`,`idempotency_key`) WHERE idempotency_key IS NOT NULL;--> statement-breakpoint
+CREATE TABLE `snapshots` (
+	`id` text PRIMARY KEY NOT NULL,
+	`tenant_id` text NOT NULL,
+	`sandbox_id` text NOT NULL,
+	`runner_id` text NOT NULL,
+	`name` text,
+	`state` text NOT NULL,
+	`format` integer NOT NULL,
+	`bytes` integer NOT NULL,
+	`sha256` text NOT NULL,
+	`disk_mb` integer NOT NULL,
+	`created_at` integer NOT NULL
+);
+--> statement-breakpoint
+CREATE INDEX `snapshots_by_tenant` ON `snapshots` (`tenant_id`,`id`);--> statement-breakpoint
+CREATE INDEX `snapshots_unfinished` ON `snapshots` (`created_at`) WHERE state != 'ready';--> statement-breakpoint
 CREATE TABLE `tenants` (
 	`id` text PRIMARY KEY NOT NULL,
 	`name` text NOT NULL,

@@ -31,7 +31,7 @@ interface Outgoing extends Chunk {
 export class Call<Result = unknown> {
   readonly #id: number;
   readonly #carrier: Carrier;
-  readonly #outcome = Promise.withResolvers<Result>();
+  readonly #outcome = Promise.withResolvers<unknown>();
   readonly #arrived = new Signal();
   #onClose: Array<() => void> = [];
   #closed = false;
@@ -56,7 +56,7 @@ export class Call<Result = unknown> {
   }
 
   get result(): Promise<Result> {
-    return this.#outcome.promise;
+    return this.#outcome.promise as Promise<Result>;
   }
 
   get closed(): boolean {
@@ -211,10 +211,10 @@ export async function relay<Result>(incoming: Call, outgoing: Call<Result>): Pro
     for await (const { channel, bytes } of from) await to.send(channel, bytes);
   };
   incoming.onClose(() => outgoing.cancel());
-  copy(incoming, outgoing as Call).then(
+  copy(incoming, outgoing).then(
     () => outgoing.end(),
     () => outgoing.cancel(),
   );
-  await copy(outgoing as Call, incoming);
+  await copy(outgoing, incoming);
   return outgoing.result;
 }

@@ -7,12 +7,17 @@ export const ERROR_STATUS = {
   conflict: 409,
   protocol_mismatch: 409,
   sandbox_stopped: 409,
+  sandbox_paused: 409,
   output_dropped: 410,
   too_large: 413,
+  range_not_satisfiable: 416,
+  /** A seed or an artifact could not be fetched or unpacked. */
+  source_failed: 422,
   quota_exceeded: 429,
   rate_limited: 429,
   internal: 500,
   start_failed: 500,
+  disk_full: 507,
   no_runner: 503,
   runner_offline: 503,
   /** A link closed, or the call was cancelled. Whether the call took effect is unknown. */

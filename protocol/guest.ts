@@ -1,9 +1,15 @@
 import type { ExecEnd, SignalName } from "./api/execs.ts";
 import type { SandboxLimits } from "./api/sandboxes.ts";
+import type { ArchiveMethods } from "./archive.ts";
+import type { FileMethods } from "./files.ts";
 import type { Offsets, ProcessSpec, StdinWrite } from "./link.ts";
+import type { TunnelMethods } from "./tunnel.ts";
 
 export const USER = { name: "user", id: 1000, home: "/home/user" } as const;
 export const WORKSPACE = "/workspace";
+export const ARTIFACTS = "/artifacts";
+/** All that a sandbox can write to disk. */
+export const WRITABLE_PATHS = [WORKSPACE, USER.home, "/tmp"] as const;
 
 /** Where a backend mounts what the guest needs. The guest detaches `socket` and `cgroup` before any exec. */
 export const GUEST_PATHS = {
@@ -22,6 +28,8 @@ export const GUEST_READY = "ready\n";
 export interface GuestBoot {
   /** The version of the cgroups under `GUEST_PATHS.cgroup`. Without them, a watchdog keeps the limits. */
   cgroups: 1 | 2 | null;
+  /** Set where no filesystem enforces the disk limit. */
+  measureDisk?: boolean;
 }
 
 export interface Outcome {
@@ -29,11 +37,15 @@ export interface Outcome {
   durationMs: number;
 }
 
-export interface GuestMethods {
+export interface GuestMethods extends GuestExecMethods, FileMethods, ArchiveMethods, TunnelMethods {
   /** The first call of each connection. Ended execs that are not in `keep` are forgotten. */
-  "guest.configure": { params: { limits: SandboxLimits; keep: string[] }; result: null };
+  "guest.configure": { params: { limits: SandboxLimits; keep: string[]; paused?: boolean }; result: null };
   /** How long there has been no process, or null if there is one. */
   "guest.quietMs": { params: null; result: number | null };
+  "guest.setPaused": { params: { paused: boolean }; result: null };
+}
+
+export interface GuestExecMethods {
   /** Takes stdin as its input, and sends the output. */
   "exec.start": { params: { id: string; process: ProcessSpec }; result: Outcome };
   "exec.attach": { params: { id: string; from: Offsets }; result: Outcome };

@@ -30,6 +30,22 @@ export const LIMITS = {
   historyRetentionMs: 30 * DAY,
   historyCommandLength: 1000,
 
+  pathBytes: 4095,
+  filePageSize: 1000,
+  /** Cloudflare's own limit on a request is 100 MB. Larger files go in parts. */
+  uploadPartBytes: 32 * MiB,
+  /** An upload in parts is dropped after this long without one. */
+  uploadIdleMs: 10 * MINUTE,
+  openUploads: 64,
+  watches: 32,
+  archiveEntries: 1_000_000,
+  artifacts: 64,
+  redirects: 10,
+  snapshotPartBytes: 32 * MiB,
+  /** For a start that fills the sandbox first, a later seed, or a snapshot. */
+  prepareMs: 60 * MINUTE,
+  cloneMs: 10 * MINUTE,
+
   leaseMs: 5 * SECOND,
   joinTokenMs: DAY,
   startMs: 30 * SECOND,

@@ -1,7 +1,9 @@
 import { z } from "zod";
 import { Quota } from "./api/access.ts";
 import { ExecEnd, ExecId, type SignalName, type StreamName } from "./api/execs.ts";
-import { Enforcement, Isolation, type SandboxLimits } from "./api/sandboxes.ts";
+import { Enforcement, Isolation, type OnTtl, type SandboxLimits } from "./api/sandboxes.ts";
+import type { Artifact, Seed } from "./api/sources.ts";
+import type { RunnerFileMethods } from "./files.ts";
 import { LIMITS } from "./limits.ts";
 
 /** The version of the link between a runner and its hub. It changes when either side could misread the other. */
@@ -23,8 +25,8 @@ const Size = z.int().min(0);
 export const SandboxReport = z.object({
   id: Id,
   generation: Size,
-  state: z.enum(["running", "stopped", "deleted"]),
-  reason: z.string().max(200).optional(),
+  state: z.enum(["running", "paused", "stopped", "deleted"]),
+  reason: z.string().max(1000).optional(),
 });
 export type SandboxReport = z.infer<typeof SandboxReport>;
 
@@ -70,6 +72,7 @@ export interface HubMethods {
 export interface Lifetime {
   idleMs: number;
   expiresInMs: number | null;
+  onTtl: OnTtl;
 }
 
 export interface SandboxSpec extends Lifetime {
@@ -78,6 +81,30 @@ export interface SandboxSpec extends Lifetime {
   limits: SandboxLimits;
   env: Record<string, string>;
 }
+
+export const SnapshotContents = z.object({ bytes: Size, sha256: z.string().length(64) });
+export type SnapshotContents = z.infer<typeof SnapshotContents>;
+
+export function snapshotParts(bytes: number): number {
+  return Math.ceil(bytes / LIMITS.snapshotPartBytes);
+}
+
+/** The most that a snapshot of such a disk may take, with room for what does not compress and for headers. */
+export function snapshotRoom(diskMb: number): number {
+  return diskMb * 2 ** 20 * 1.25;
+}
+
+/** What goes into a new sandbox before it counts as started, in this order. */
+export interface Preparation {
+  tenantId: string;
+  forkOf?: string | undefined;
+  snapshot?: (SnapshotContents & { id: string }) | undefined;
+  artifacts?: Artifact[] | undefined;
+  seed?: Seed | undefined;
+}
+
+/** The answer about long work. Until it is done, ask again with the same parameters. */
+export type Polled<Value> = { done: true; value: Value } | { done: false };
 
 export interface ExecRef {
   sandboxId: string;
@@ -106,12 +133,20 @@ export interface StdinWrite {
 export const ExecResult = ExecReport.extend({ head: z.object({ stdout: Size, stderr: Size }) });
 export type ExecResult = z.infer<typeof ExecResult>;
 
-/** Every method can be called again after a cut link, with the effect of one call. */
-export interface RunnerMethods {
-  "sandbox.start": { params: SandboxSpec; result: null };
+export interface SandboxMethods {
+  /** Also resumes. Takes an inline tarball as its input. "awaited" is for a caller that lacks the preparation. */
+  "sandbox.start": { params: SandboxSpec & { preparation?: Preparation | "awaited" }; result: Polled<null> };
+  /** Counts as use, and fails as any call into the sandbox would. */
+  "sandbox.touch": { params: { id: string; orPaused: boolean }; result: null };
   "sandbox.update": { params: { id: string } & Partial<Lifetime>; result: null };
-  "sandbox.stop": { params: { id: string }; result: SandboxReport };
+  "sandbox.stop": { params: { id: string; pause: boolean }; result: SandboxReport };
   "sandbox.delete": { params: { id: string }; result: null };
+  /** Takes an inline tarball as its input. */
+  "sandbox.seed": { params: { id: string; jobId: string; seed: Seed }; result: Polled<null> };
+  "sandbox.snapshot": { params: { id: string; snapshotId: string }; result: Polled<SnapshotContents> };
+}
+
+export interface ExecMethods {
   /** Takes stdin as its input. Without `wait` the result is null. A wait gives up after `LIMITS.longPollMs`. */
   "exec.start": { params: ExecRef & { process: ProcessSpec; wait: boolean }; result: ExecResult | null };
   "exec.get": { params: ExecRef & { wait: boolean }; result: ExecResult };
@@ -122,3 +157,6 @@ export interface RunnerMethods {
   /** Answers once the record has all that the runner knew when it was called. */
   "reports.flush": { params: null; result: null };
 }
+
+/** Unless it says otherwise, a method can be called again after a cut link, with the effect of one call. */
+export interface RunnerMethods extends SandboxMethods, ExecMethods, RunnerFileMethods {}

@@ -6,7 +6,7 @@ export interface Profile {
 }
 
 export const PROFILES = {
-  default: { limits: { cpus: 1, memoryMb: 512, pids: 128 }, longestWaitMs: 120_000 },
+  default: { limits: { cpus: 1, memoryMb: 512, pids: 128, diskMb: 2048 }, longestWaitMs: 120_000 },
 } as const satisfies Record<string, Profile>;
 
 export const DEFAULT_IDLE_MS = 300_000;

@@ -5,16 +5,18 @@ import { disclose } from "./db/database.ts";
 import { migrate } from "./db/migrate.ts";
 import type { Env } from "./env.ts";
 import { execRoutes } from "./execs/routes.ts";
+import { fileRoutes } from "./files/routes.ts";
 import { openApiDocument } from "./http/openapi.ts";
 import { discardBody } from "./http/parse.ts";
 import type { HttpContext } from "./http/route.ts";
 import { runnerRoutes } from "./runners/routes.ts";
 import { sandboxRoutes } from "./sandboxes/routes.ts";
+import { snapshotRoutes } from "./snapshots/routes.ts";
 
-const routes = [...sandboxRoutes, ...execRoutes, ...accessRoutes, ...runnerRoutes];
+const routes = [...sandboxRoutes, ...execRoutes, ...fileRoutes, ...snapshotRoutes, ...accessRoutes, ...runnerRoutes];
 
 /** Parts of the public contract that this release does not have. */
-const UNBUILT = /^\/v1\/(approvals|sandboxes\/[^/]+\/(files|pause|resume|snapshots|fork|execs\/[^/]+\/attach))(\/|$)/;
+const UNBUILT = /^\/v1\/approvals(\/|$)/;
 
 async function errorResponse(cause: unknown, { req }: HttpContext): Promise<Response> {
   const error = disclose(cause);

@@ -2,6 +2,7 @@ import type { Hub } from "./hub/hub.ts";
 
 export interface Env {
   DB: D1Database;
+  SNAPSHOTS: R2Bucket;
   HUB: DurableObjectNamespace<Hub>;
   ADMIN_TOKEN?: string;
 }

@@ -20,6 +20,13 @@ export const Argument = z
     `is limited to ${LIMITS.argumentBytes} bytes by Linux: pass larger text as stdin`,
   );
 
+export const FilePath = z
+  .string()
+  .min(1)
+  .refine((path) => !path.includes("\0"), "must not hold a NUL character")
+  .refine((path) => toBytes(path).length <= LIMITS.pathBytes, `is limited to ${LIMITS.pathBytes} bytes`)
+  .describe("A relative path is under /workspace.");
+
 export const Env = z.record(z.string().regex(/^[^=\0]+$/, "must be a name without = or NUL"), Argument);
 
 export const Labels = z

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { LIMITS } from "../limits.ts";
 import { Env, Labels, Name, PageQuery, Time, Unbuilt } from "./common.ts";
+import { Artifact, Artifacts, Seed } from "./sources.ts";
 
 export const SandboxState = z.enum(["starting", "running", "paused", "stopped", "failed", "deleted"]);
 export type SandboxState = z.infer<typeof SandboxState>;
@@ -9,11 +10,12 @@ export const SandboxLimits = z.strictObject({
   cpus: z.number().min(0.05).max(1024),
   memoryMb: z.int().min(16).max(4_194_304),
   pids: z.int().min(4).max(32_768),
+  diskMb: z.int().min(16).max(1_048_576),
 });
 export type SandboxLimits = z.infer<typeof SandboxLimits>;
 
 const Enforcer = z.enum(["kernel", "watchdog", "none"]);
-export const Enforcement = z.object({ cpus: Enforcer, memoryMb: Enforcer, pids: Enforcer });
+export const Enforcement = z.object({ cpus: Enforcer, memoryMb: Enforcer, pids: Enforcer, diskMb: Enforcer });
 export type Enforcement = z.infer<typeof Enforcement>;
 
 export const Isolation = z.enum(["bubblewrap"]);
@@ -21,7 +23,9 @@ export type Isolation = z.infer<typeof Isolation>;
 
 const Network = z.union([z.enum(["off", "on"]), z.strictObject({ allow: z.array(z.string()) })]);
 const Tier = z.enum(["read_only", "sandbox_edit", "full_access"]);
-const TtlMs = z.int().min(1).max(LIMITS.ttlMs).describe("Deletes the sandbox and its files this long from now.");
+const TtlMs = z.int().min(1).max(LIMITS.ttlMs).describe("Does what onTtl says this long from now.");
+export const OnTtl = z.enum(["delete", "pause"]).describe("Delete, with the files, by default.");
+export type OnTtl = z.infer<typeof OnTtl>;
 const IdleMs = z.int().min(0).max(LIMITS.ttlMs).describe("Stops the sandbox after this long unused. 0 is never.");
 
 export const CreateSandbox = z
@@ -33,23 +37,39 @@ export const CreateSandbox = z
     labels: Labels,
     runnerLabels: Labels.describe("Labels that the runner must have."),
     ttlMs: TtlMs,
+    onTtl: OnTtl,
     idleMs: IdleMs,
-    limits: SandboxLimits.extend({ diskMb: Unbuilt }).partial(),
+    limits: SandboxLimits.partial(),
     network: Network,
     readOnlyRoot: z.boolean(),
     tier: Tier,
-    seed: Unbuilt,
+    seed: Seed,
+    artifacts: Artifacts,
     mounts: Unbuilt,
-    snapshot: Unbuilt,
+    snapshot: Name.describe("The id of a snapshot whose files it starts with."),
     wait: z.boolean().describe("With false, answers 202 before the sandbox is usable."),
   })
   .partial()
   .meta({ id: "CreateSandbox" });
 export type CreateSandbox = z.infer<typeof CreateSandbox>;
 
+/** What is left out is as in the source, except that a fork has no name or TTL of its own accord. */
+export const ForkSandbox = CreateSandbox.pick({
+  name: true,
+  env: true,
+  labels: true,
+  ttlMs: true,
+  onTtl: true,
+  idleMs: true,
+  limits: true,
+  wait: true,
+}).meta({ id: "ForkSandbox" });
+export type ForkSandbox = z.infer<typeof ForkSandbox>;
+
 export const PatchSandbox = z
   .strictObject({
     ttlMs: TtlMs.nullable(),
+    onTtl: OnTtl,
     idleMs: IdleMs,
     labels: Labels.describe("Replaces all labels."),
     network: Network,
@@ -89,6 +109,10 @@ export const Sandbox = z
     runnerLabels: Labels,
     idleMs: z.int(),
     ttlMs: z.int().nullable(),
+    onTtl: OnTtl,
+    forkOf: z.string().nullable(),
+    snapshot: z.string().nullable(),
+    artifacts: z.array(Artifact.omit({ url: true })),
     expiresAt: Time.nullable(),
     createdAt: Time,
     description: z.string().describe("One line for an agent's prompt."),

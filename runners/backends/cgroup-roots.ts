@@ -1,7 +1,9 @@
 import { accessSync, constants, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 
-export const CONTROLLERS = ["memory", "pids", "cpu"] as const;
+/** In v2 every cgroup can freeze, with no controller. */
+export const V2_CONTROLLERS = ["memory", "pids", "cpu"] as const;
+export const CONTROLLERS = [...V2_CONTROLLERS, "freezer"] as const;
 export type Controller = (typeof CONTROLLERS)[number];
 
 /** The daemon's own cgroup for each controller. In v2 they are all one folder. */
@@ -37,12 +39,12 @@ export function locateCgroups(membership: string, mountinfo: string): CgroupRoot
     }
     return undefined;
   };
-  const [memory, pids, cpu] = CONTROLLERS.map(folderOf);
-  if (memory && pids && cpu) return { version: 1, folders: { memory, pids, cpu } };
+  const [memory, pids, cpu, freezer] = CONTROLLERS.map(folderOf);
+  if (memory && pids && cpu && freezer) return { version: 1, folders: { memory, pids, cpu, freezer } };
   const unified = folderOf("");
   if (!unified) return undefined;
   const own = basename(unified) === HOST_LEAF ? dirname(unified) : unified;
-  return { version: 2, folders: { memory: own, pids: own, cpu: own } };
+  return { version: 2, folders: { memory: own, pids: own, cpu: own, freezer: own } };
 }
 
 export function handDown(folder: string, controllers: readonly Controller[]): void {
@@ -51,11 +53,11 @@ export function handDown(folder: string, controllers: readonly Controller[]): vo
 
 function prepareUnified(own: string): void {
   const available = readFileSync(join(own, "cgroup.controllers"), "utf8").trim().split(" ");
-  const missing = CONTROLLERS.filter((name) => !available.includes(name));
+  const missing = V2_CONTROLLERS.filter((name) => !available.includes(name));
   if (missing.length > 0) throw new Error(`${own} lacks the controllers ${missing.join(", ")}`);
   for (let attempt = 0; ; attempt++) {
     try {
-      handDown(own, CONTROLLERS);
+      handDown(own, V2_CONTROLLERS);
       return;
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code !== "EBUSY" || attempt === 5) throw error;

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import { sleep } from "../../protocol/async.ts";
 import type { Launch } from "../../protocol/launcher.ts";
-import { type CgroupRoots, CONTROLLERS, type Controller, handDown } from "./cgroup-roots.ts";
+import { type CgroupRoots, CONTROLLERS, type Controller, handDown, V2_CONTROLLERS } from "./cgroup-roots.ts";
 
 const MiB = 1024 * 1024;
 const CPU_PERIOD_US = 100_000;
@@ -54,6 +54,8 @@ export class SandboxCgroups {
       if (owner === undefined) continue;
       for (const path of [work, join(work, members), join(outer, members)]) chownSync(path, owner, owner);
     }
+    const freezer = this.#roots.version === 1 ? "freezer.state" : "cgroup.freeze";
+    if (owner !== undefined) chownSync(join(this.#outer("freezer"), "work", freezer), owner, owner);
   }
 
   /** In v2 the guest starts in the outer cgroup, to make that the root of its namespace, and must then leave it. */
@@ -62,7 +64,7 @@ export class SandboxCgroups {
     const outer = this.#outer("memory");
     mkdirSync(join(outer, "guest"));
     await Promise.all(pids.map((pid) => writeFile(join(outer, "guest", "cgroup.procs"), String(pid))));
-    handDown(outer, CONTROLLERS);
+    handDown(outer, V2_CONTROLLERS);
     handDown(join(outer, "work"), ["memory", "pids"]);
   }
 
@@ -105,6 +107,13 @@ export class SandboxCgroups {
 
   #write(controller: Controller, file: string, value: number | string): void {
     writeFileSync(join(this.#outer(controller), file), String(value));
+  }
+}
+
+/** A process frozen by v1 cannot even die. */
+export function thawCgroups(folders: string[]): void {
+  for (const state of folders.map((folder) => join(folder, "work", "freezer.state"))) {
+    if (existsSync(state)) writeFileSync(state, "THAWED");
   }
 }
 

@@ -25,6 +25,11 @@ export class Slot {
     return join(this.path, "socket");
   }
 
+  /** Mounted read-only in the sandbox, and on the same filesystem as the download cache. */
+  get artifactsFolder(): string {
+    return join(this.path, "artifacts");
+  }
+
   get empty(): boolean {
     const folders = WRITABLE_FOLDERS.map((name) => join(this.path, name));
     return folders.every((folder) => !existsSync(folder) || readdirSync(folder).length === 0);

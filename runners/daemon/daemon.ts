@@ -3,20 +3,24 @@ import { type Logger, pino } from "pino";
 import { sleep } from "../../protocol/async.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { Hello, HubMethods } from "../../protocol/link.ts";
+import type { Hello, HubMethods, RunnerMethods } from "../../protocol/link.ts";
 import { type Peer, serveWith } from "../../protocol/peer.ts";
 import { Bubblewrap } from "../backends/bubblewrap/index.ts";
 import { Launcher } from "../backends/launcher.ts";
 import { slotsFolder } from "../backends/slot.ts";
+import { execMethods } from "./exec-methods.ts";
 import { Execs } from "./execs.ts";
+import { createFetching, type Fetching } from "./fetching/index.ts";
+import { fileMethods } from "./files.ts";
 import { Guests } from "./guests.ts";
 import { identify } from "./identity.ts";
 import { stayConnected } from "./link.ts";
-import { runnerMethods } from "./methods.ts";
 import { Reporter } from "./reporter.ts";
 import { sandboxReport } from "./sandbox.ts";
+import { sandboxMethods } from "./sandbox-methods.ts";
 import { Sandboxes } from "./sandboxes.ts";
 import type { Settings } from "./settings.ts";
+import { Snapshots } from "./snapshots.ts";
 import { Store } from "./store.ts";
 
 const PRUNE_EVERY_MS = 60_000;
@@ -44,9 +48,10 @@ function prepareBase(path: string): string {
   return realpathSync(path);
 }
 
-function prune(store: Store, execs: Execs, log: Logger): void {
+function prune(store: Store, execs: Execs, fetching: Fetching, log: Logger): void {
   try {
     execs.prune();
+    fetching.prune();
     store.forgetRemovedBefore(Date.now() - LIMITS.outputRetentionMs);
   } catch (error) {
     log.error({ cause: messageOf(error) }, "could not drop old output");
@@ -76,13 +81,14 @@ export async function runDaemon({ settings, joinToken, signal, ...options }: Dae
     const guests = new Guests({ base, backend, launcher, poolSize: settings.pool.size, log });
     const sandboxes = new Sandboxes(store, guests, log);
     const execs = new Execs(base, store, sandboxes, log);
+    const fetching = createFetching({ base, settings, guests, log });
     const reporter = new Reporter(store, log, (corrections) => sandboxes.correct(corrections));
     cleanUp.push(() => Promise.all([guests.close(), sandboxes.close(stopSandboxes)]));
     const running = store.runningExecs();
     await sandboxes.adopt(running);
     execs.adopt(running);
     await guests.probe().catch(noBackend);
-    const pruner = setInterval(() => prune(store, execs, log), PRUNE_EVERY_MS);
+    const pruner = setInterval(() => prune(store, execs, fetching, log), PRUNE_EVERY_MS);
     cleanUp.push(() => clearInterval(pruner));
 
     const greet = async (hub: Peer<HubMethods>): Promise<void> => {
@@ -95,7 +101,11 @@ export async function runDaemon({ settings, joinToken, signal, ...options }: Dae
       options.onOnline?.();
     };
     const hangUp = new AbortController();
-    const serve = serveWith(runnerMethods(sandboxes, execs, reporter));
+    const serve = serveWith<RunnerMethods>({
+      ...sandboxMethods(sandboxes, new Snapshots(base, identity), fetching),
+      ...execMethods(sandboxes, execs, reporter),
+      ...fileMethods(sandboxes),
+    });
     const link = stayConnected({ identity, log, serve, greet, signal: hangUp.signal });
     const asked = new Promise((resolve) =>
       signal.aborted ? resolve(null) : signal.addEventListener("abort", resolve),

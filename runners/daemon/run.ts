@@ -1,7 +1,10 @@
+import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import { withDeadline } from "../../protocol/async.ts";
 import type { GuestMethods } from "../../protocol/guest.ts";
 import { newId } from "../../protocol/ids.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import type { Peer } from "../../protocol/peer.ts";
+import type { Slot } from "../backends/slot.ts";
 import type { Guest } from "./guest.ts";
 import type { SandboxRecord } from "./store.ts";
 
@@ -13,6 +16,10 @@ const ANSWER_MS = 10_000;
 /** One stretch of a sandbox's life with a guest: what is using it, and since when nothing has. */
 export class Run {
   readonly peer: Peer<GuestMethods>;
+  readonly slot: Slot;
+  readonly limits: SandboxLimits;
+  /** Aborts when the guest has gone. */
+  readonly signal: AbortSignal;
   readonly env: Record<string, string>;
   readonly execs = new Map<string, Promise<unknown>>();
   /** Set when the daemon ends the run on purpose. A detached guest lives on for the next daemon. */
@@ -21,11 +28,16 @@ export class Run {
   #lastUsedAt = performance.now() + FIRST_CALL_MS;
   #stored: string[] = [];
 
-  constructor(guest: Guest, { limits, env }: SandboxRecord, runningExecs: string[]) {
+  constructor(guest: Guest, { limits, env, state }: SandboxRecord, runningExecs: string[]) {
     this.peer = guest.peer;
+    this.slot = guest.slot;
+    this.limits = limits;
     this.env = env;
+    const gone = new AbortController();
+    this.signal = gone.signal;
+    void guest.gone.then((reason) => gone.abort(reason));
     // Calls are served in order, so nothing has to wait for this one.
-    this.#tell("guest.configure", { limits, keep: runningExecs });
+    this.#tell("guest.configure", { limits, keep: runningExecs, paused: state === "paused" });
   }
 
   /** Keeps the sandbox from idling while the work lasts. */
@@ -47,6 +59,11 @@ export class Run {
       setTimeout(() => this.#tell("exec.forget", { ids: this.#stored.splice(0) }), FORGET_DELAY_MS).unref();
     });
     this.execs.set(id, done);
+  }
+
+  async setPaused(paused: boolean): Promise<void> {
+    const late = (): Error => new Error("the guest did not answer");
+    await this.use(withDeadline(this.peer.request("guest.setPaused", { paused }), LIMITS.startMs, late));
   }
 
   kill(id: string): void {

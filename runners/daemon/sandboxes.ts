@@ -5,7 +5,7 @@ import type { Correction, SandboxSpec } from "../../protocol/link.ts";
 import { PROFILES } from "../../protocol/profiles.ts";
 import type { Guests } from "./guests.ts";
 import type { Run } from "./run.ts";
-import { Sandbox, type SandboxContext } from "./sandbox.ts";
+import { gone, type Prepare, Sandbox, type SandboxContext } from "./sandbox.ts";
 import type { ExecRecord, SandboxRecord, Store } from "./store.ts";
 
 /** Capacity is overcommitted, so a runner declines when memory really is short. */
@@ -13,7 +13,7 @@ const MEMORY_RESERVE = Math.min(512 * 1024 * 1024, totalmem() * 0.05);
 
 function neverStarted(id: string, spec?: SandboxSpec): SandboxRecord {
   const { limits, env } = spec ?? { limits: PROFILES.default.limits, env: {} };
-  return { id, generation: 0, state: "stopped", slot: null, limits, env, idleMs: 0, expiresAt: null };
+  return { id, generation: 0, state: "stopped", slot: null, limits, env, idleMs: 0, expiresAt: null, onTtl: "delete" };
 }
 
 /** The sandboxes of this host, by id. */
@@ -40,28 +40,30 @@ export class Sandboxes {
   get(id: string): Sandbox {
     const sandbox = this.#all.get(id);
     if (sandbox && sandbox.record.state !== "deleted") return sandbox;
-    throw new SandplaneError("not_found", `sandbox ${id} was deleted, or is not on its runner`);
+    const record = sandbox?.record ?? this.#context.store.sandbox(id);
+    throw record ? gone(record) : new SandplaneError("not_found", `sandbox ${id} is not on its runner`);
+  }
+
+  known(id: string): boolean {
+    return this.#all.has(id) || this.#context.store.sandbox(id) !== undefined;
   }
 
   /** The control plane answers `sandbox_stopped` by admitting the sandbox again. */
-  running(id: string): Run {
+  running(id: string, or?: "or paused"): Run {
     const { run, record } = this.get(id);
-    if (run) return run;
-    throw new SandplaneError("sandbox_stopped", `sandbox ${id} is stopped`, { generation: record.generation });
+    const details = { generation: record.generation };
+    if (!run || record.state === "stopped")
+      throw new SandplaneError("sandbox_stopped", `sandbox ${id} is stopped`, details);
+    if (record.state === "running" || or) return run;
+    throw new SandplaneError("sandbox_paused", `sandbox ${id} is paused: resume it first`, details);
   }
 
-  async start(spec: SandboxSpec): Promise<void> {
-    const isNew = spec.generation === 1 && !this.#all.has(spec.id) && !this.#context.store.sandbox(spec.id);
+  async start(spec: SandboxSpec, prepare?: Prepare): Promise<void> {
+    const isNew = spec.generation === 1 && !this.known(spec.id);
     if (!this.find(spec.id)?.run && freemem() < MEMORY_RESERVE) {
       throw new SandplaneError("no_runner", "the runner is short of memory");
     }
-    try {
-      await (isNew ? this.#add(neverStarted(spec.id, spec)) : this.get(spec.id)).start(spec);
-    } catch (error) {
-      throw error instanceof SandplaneError && error.code === "not_found"
-        ? error
-        : new SandplaneError("start_failed", `the sandbox could not start: ${messageOf(error)}`);
-    }
+    await (isNew ? this.#add(neverStarted(spec.id, spec)) : this.get(spec.id)).start(spec, prepare);
   }
 
   /** An unknown id leaves a record too, which refuses a start that arrives late. */
@@ -84,6 +86,7 @@ export class Sandboxes {
     await this.#each(
       [...this.#all.values()].map((sandbox) => ({ id: sandbox.record.id, sandbox })),
       async ({ sandbox }) => {
+        sandbox.abandonPreparation();
         if (stop) await sandbox.stop("its runner was stopped").finally(() => sandbox.close());
         else await sandbox.close();
       },

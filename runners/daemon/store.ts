@@ -1,7 +1,8 @@
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
-import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
+import type { OnTtl, SandboxLimits } from "../../protocol/api/sandboxes.ts";
+import type { ErrorBody } from "../../protocol/errors.ts";
 import { type ExecRef, type ExecReport, REPORT_BATCH, type SandboxReport } from "../../protocol/link.ts";
 import { openExclusive } from "./exclusive.ts";
 
@@ -12,6 +13,9 @@ export interface SandboxRecord extends SandboxReport {
   env: Record<string, string>;
   idleMs: number;
   expiresAt: number | null;
+  onTtl: OnTtl;
+  /** Why its first start failed. */
+  failure?: ErrorBody;
 }
 
 export interface ExecRecord extends ExecReport {

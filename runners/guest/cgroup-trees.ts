@@ -1,10 +1,13 @@
 import { closeSync, mkdirSync, openSync, readFileSync, rmdirSync, writeFileSync } from "node:fs";
+import { sleep } from "../../protocol/async.ts";
 import { GUEST_PATHS } from "../../protocol/guest.ts";
 import { type Hop, spawnWithin } from "../linux/hop.ts";
 import { takeMount } from "./harden.ts";
 import type { Tree, Trees } from "./tree.ts";
 
 const SPARE_TREES = 8;
+/** About 20 s in all. */
+const FREEZE_ATTEMPTS = 200;
 
 interface Group {
   /** In v2 these are one folder. */
@@ -19,7 +22,8 @@ export class CgroupTrees implements Trees {
   readonly #version: 1 | 2;
   readonly #memory: string;
   readonly #pids: string;
-  readonly #v1: { pidsHome: number; cpu: Hop } | undefined;
+  readonly #v1: { pidsHome: number; shared: Hop[] } | undefined;
+  readonly #freezer: string;
   /** Reused, because a removed memory cgroup lingers in the kernel for as long as its cached pages do. */
   readonly #spare: Group[] = [];
   #made = 0;
@@ -29,13 +33,30 @@ export class CgroupTrees implements Trees {
     this.#version = version;
     this.#memory = take("memory");
     this.#pids = version === 1 ? take("pids") : this.#memory;
+    this.#freezer = version === 1 ? take("freezer") : this.#memory;
     if (version === 1) {
-      const cpu = take("cpu");
-      this.#v1 = {
-        pidsHome: openSync(`${this.#pids}/tasks`, "w"),
-        cpu: { there: openSync(`${cpu}/work/tasks`, "w"), home: openSync(`${cpu}/tasks`, "w") },
-      };
+      const hopInto = (outer: string): Hop => ({
+        there: openSync(`${outer}/work/tasks`, "w"),
+        home: openSync(`${outer}/tasks`, "w"),
+      });
+      this.#v1 = { pidsHome: openSync(`${this.#pids}/tasks`, "w"), shared: [take("cpu"), this.#freezer].map(hopInto) };
+      // A process frozen by v1 cannot even die.
+      process.on("exit", () => this.thaw());
     }
+  }
+
+  async freeze(): Promise<void> {
+    const [file, done] = this.#version === 1 ? ["freezer.state", "FROZEN"] : ["cgroup.events", "frozen 1"];
+    for (let attempt = 0; attempt < FREEZE_ATTEMPTS; attempt++) {
+      this.#setFrozen(true);
+      if (readFileSync(`${this.#freezer}/work/${file}`, "latin1").includes(done)) return;
+      await sleep(attempt);
+    }
+    throw new Error("a process is stuck in the kernel, and cannot be frozen");
+  }
+
+  thaw(): void {
+    this.#setFrozen(false);
   }
 
   setLimits(): void {}
@@ -67,6 +88,11 @@ export class CgroupTrees implements Trees {
     };
   }
 
+  #setFrozen(frozen: boolean): void {
+    if (this.#version === 1) writeFileSync(`${this.#freezer}/work/freezer.state`, frozen ? "FROZEN" : "THAWED");
+    else writeFileSync(`${this.#freezer}/work/cgroup.freeze`, frozen ? "1" : "0");
+  }
+
   #oomKills({ memory }: Group): number {
     const counters = readFileSync(
       `${memory}/${this.#version === 1 ? "memory.oom_control" : "memory.events"}`,
@@ -80,7 +106,8 @@ export class CgroupTrees implements Trees {
     const group: Group = { memory: `${this.#memory}/${name}`, pids: `${this.#pids}/${name}`, hops: [], oomKills: 0 };
     for (const folder of new Set([group.memory, group.pids])) mkdirSync(folder);
     // The runtime puts a child in one cgroup. That must be memory's: the guest could be killed while visiting it.
-    if (this.#v1) group.hops = [{ there: openSync(`${group.pids}/tasks`, "w"), home: this.#v1.pidsHome }, this.#v1.cpu];
+    if (this.#v1)
+      group.hops = [{ there: openSync(`${group.pids}/tasks`, "w"), home: this.#v1.pidsHome }, ...this.#v1.shared];
     return group;
   }
 

@@ -6,11 +6,13 @@ import type { Offsets, ProcessSpec } from "../../protocol/link.ts";
 import { libc } from "../linux/libc.ts";
 import { openPipe } from "../linux/pipe.ts";
 import { Backlog } from "./backlog.ts";
+import type { Freezer } from "./freezer.ts";
 import { OutputPipe } from "./output.ts";
 import type { Reaper } from "./reaper.ts";
-import { EXEC_UID, spawnInTree } from "./spawn.ts";
+import { spawnInTree } from "./spawn.ts";
 import { Stdin } from "./stdin.ts";
 import { killTree, type Tree } from "./tree.ts";
+import { EXEC_UID } from "./user.ts";
 
 /** What a shell exits with when its child was killed. */
 const KILLED_CHILD = 137;
@@ -23,10 +25,10 @@ export class Exec {
   readonly #backlog = new Backlog();
   #ending: { reason: "killed" | "timed_out"; done: Promise<void> } | undefined;
 
-  constructor(spec: ProcessSpec, input: Uint8Array, tree: Tree, reaper: Reaper) {
+  constructor(spec: ProcessSpec, input: Uint8Array, tree: Tree, reaper: Reaper, freezer: Freezer) {
     const startedAt = performance.now();
     this.tree = tree;
-    this.outcome = this.#run(spec, input, reaper).then(({ end, at }) => {
+    this.outcome = this.#run(spec, input, reaper, freezer).then(({ end, at }) => {
       this.stdin?.close();
       this.#backlog.close();
       return { end, durationMs: Math.round((at - startedAt) * 10) / 10 };
@@ -43,7 +45,12 @@ export class Exec {
     return this.#ending.done;
   }
 
-  async #run(spec: ProcessSpec, input: Uint8Array, reaper: Reaper): Promise<{ end: ExecEnd; at: number }> {
+  async #run(
+    spec: ProcessSpec,
+    input: Uint8Array,
+    reaper: Reaper,
+    freezer: Freezer,
+  ): Promise<{ end: ExecEnd; at: number }> {
     const theirs: number[] = [];
     const outputs: OutputPipe[] = [];
     const pipeFor = (channel: number): number => {
@@ -64,9 +71,10 @@ export class Exec {
     }
     void this.stdin?.begin(input, !spec.openStdin);
 
-    const timer = spec.timeoutMs === null ? undefined : setTimeout(() => void this.end("timed_out"), spec.timeoutMs);
+    const cancel =
+      spec.timeoutMs === null ? undefined : freezer.after(spec.timeoutMs, () => void this.end("timed_out"));
     await reaper.waitFor(child);
-    clearTimeout(timer);
+    cancel?.();
     const ended = { end: this.#endOf(child), at: performance.now() };
     await this.#ending?.done;
     this.#backlog.unbind();

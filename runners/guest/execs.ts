@@ -5,6 +5,7 @@ import { SandplaneError } from "../../protocol/errors.ts";
 import type { Outcome } from "../../protocol/guest.ts";
 import type { ProcessSpec } from "../../protocol/link.ts";
 import { Exec } from "./exec.ts";
+import type { Freezer } from "./freezer.ts";
 import { workloadPids } from "./procs.ts";
 import { Reaper } from "./reaper.ts";
 import { killTree, type Tree, type Trees } from "./tree.ts";
@@ -15,6 +16,7 @@ const SWEEP_MS = 200;
 /** The sandbox's execs, by id. */
 export class Execs {
   readonly #trees: Trees;
+  readonly #freezer: Freezer;
   readonly #reaper = new Reaper(() => this.#sweepSoon());
   /** Promises, because calls about an exec can overtake its input. */
   readonly #execs = new Map<string, Promise<Exec>>();
@@ -23,7 +25,8 @@ export class Execs {
   readonly #kills: string[] = [];
   #sweep: Timer | undefined;
 
-  constructor(trees: Trees) {
+  constructor(trees: Trees, freezer: Freezer) {
+    this.#freezer = freezer;
     this.#trees = trees;
   }
 
@@ -33,8 +36,10 @@ export class Execs {
 
   async start(id: string, spec: ProcessSpec, call: Call): Promise<Outcome> {
     if (this.#execs.has(id)) throw new SandplaneError("conflict", `exec ${id} has already started`);
-    const starting = call.collect().then((input) => {
-      const exec = new Exec(spec, input[Channel.data] ?? NO_BYTES, this.#trees.plant(), this.#reaper);
+    const starting = call.collect().then(async (input) => {
+      const exec = await this.#freezer.whenThawed(
+        () => new Exec(spec, input[Channel.data] ?? NO_BYTES, this.#trees.plant(), this.#reaper, this.#freezer),
+      );
       // After the answer has left: nobody waits for this.
       void exec.outcome.then(() => setImmediate(() => this.#retire(id, exec.tree)));
       return exec;
@@ -53,7 +58,7 @@ export class Execs {
   async signal(id: string, signal: SignalName, killId: string): Promise<void> {
     if (this.#kills.includes(killId)) return;
     if (this.#kills.push(killId) > REMEMBERED_KILLS) this.#kills.shift();
-    const exec = await this.#execs.get(id);
+    const exec = await this.#freezer.whenThawed(() => this.#execs.get(id));
     const tree = exec?.tree ?? this.#lingering.get(id);
     if (!tree) return;
     if (signal === "SIGKILL") return exec ? exec.end("killed") : killTree(tree);

@@ -1,12 +1,11 @@
 import { openSync, readFileSync, writeFileSync } from "node:fs";
 import { check, cString, libc } from "../linux/libc.ts";
 import { installSeccomp } from "./seccomp.ts";
+import { keepCapabilities } from "./user.ts";
 
 const PR_SET_DUMPABLE = 4;
 const PR_CAPBSET_DROP = 24;
 const MNT_DETACH = 2;
-const CAPABILITY_VERSION = 0x20080522;
-const CAP = { chown: 0, dacOverride: 1, kill: 5, setgid: 6, setuid: 7 };
 const OOM_SCORE = "/proc/self/oom_score_adj";
 const KEPT_SIGNALS = { child: 17, collector: 30 };
 
@@ -19,10 +18,7 @@ export function takeMount(path: string): string {
 
 function dropCapabilities(): void {
   for (let cap = 0; libc.prctl(PR_CAPBSET_DROP, cap, 0, 0, 0) === 0; cap++);
-  const kept = Object.values(CAP).reduce((mask, cap) => mask | (1 << cap), 0);
-  // An empty inheritable set also empties the ambient one, so nothing passes through an exec.
-  const sets = new Uint32Array([kept, kept, 0, 0, 0, 0]);
-  check(libc.capset(new Uint32Array([CAPABILITY_VERSION, 0]), sets), "dropping capabilities");
+  check(keepCapabilities(), "dropping capabilities");
 }
 
 /** Gives up all that was only needed to set up, and puts the guest out of its workload's reach. */

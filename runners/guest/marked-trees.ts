@@ -1,7 +1,8 @@
 import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
+import { sleep } from "../../protocol/async.ts";
 import { check, libc } from "../linux/libc.ts";
 import { type Proc, readProc, statOf, workload } from "./procs.ts";
-import type { Tree, Trees } from "./tree.ts";
+import { SIGCONT, signalAll, stopAll, type Tree, type Trees } from "./tree.ts";
 import { Watchdog } from "./watchdog.ts";
 
 const RLIMIT_NPROC = 6;
@@ -46,11 +47,28 @@ export class MarkedTrees implements Trees {
   readonly #watchdog = new Watchdog((pid) => this.#starved.add(markOf(pid)));
   #nextMark = FIRST_MARK;
   #pids = 0;
+  #frozen: number[] = [];
 
   setLimits(limits: SandboxLimits): void {
     // Where the guest and the workload are one user, the kernel counts the guest's threads too.
     this.#pids = limits.pids + (process.getuid?.() === 0 ? 0 : (statOf(1)?.threads ?? 0));
     this.#watchdog.limits = limits;
+  }
+
+  /** Parents stop before their children and go on after them, so that no shell sees a job stop. */
+  async freeze(): Promise<void> {
+    await this.#watchdog.suspend();
+    const running = (): number[] =>
+      workload()
+        .filter(({ state }) => !"TtZ".includes(state))
+        .map(({ pid }) => pid);
+    this.#frozen = stopAll({ members: running });
+    for (let waited = 0; waited < 1000 && running().length > 0; waited++) await sleep(1);
+  }
+
+  thaw(): void {
+    signalAll(this.#frozen.splice(0).reverse(), SIGCONT);
+    this.#watchdog.start();
   }
 
   plant(): Tree {

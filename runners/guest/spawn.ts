@@ -2,9 +2,10 @@ import { closeSync, constants, existsSync, openSync, readSync } from "node:fs";
 import { messageOf } from "../../protocol/errors.ts";
 import { USER, WORKSPACE } from "../../protocol/guest.ts";
 import type { ProcessSpec } from "../../protocol/link.ts";
-import { openFolder } from "../linux/folder.ts";
 import { libc } from "../linux/libc.ts";
+import { openFolder } from "../linux/open.ts";
 import type { Tree } from "./tree.ts";
+import { asUser, EXEC_UID } from "./user.ts";
 
 const SHELL = ["/bin/bash", "/usr/bin/bash"].find((path) => existsSync(path)) ?? "/bin/sh";
 
@@ -16,9 +17,6 @@ const BASE_ENV = {
   SHELL,
   LANG: "C.UTF-8",
 };
-
-/** The uid to change to, where the sandbox has more than one. */
-export const EXEC_UID = process.getuid?.() === USER.id ? undefined : USER.id;
 
 const CAUSES: Record<string, string> = {
   ENOENT: "no such program",
@@ -57,7 +55,8 @@ export function spawnInTree(tree: Tree, spec: ProcessSpec, stdio: [number | "ign
   const [name = "", ...args] = spec.argv ?? [SHELL, "-c", "--", spec.command ?? ""];
   const env = { ...BASE_ENV, ...spec.env };
   // The child changes folder while it still has the guest's descriptors, so it never gets a path that others chose.
-  const folder = spec.cwd ? openFolder(under(WORKSPACE, spec.cwd), `cwd ${under(WORKSPACE, spec.cwd)}`) : undefined;
+  const path = spec.cwd && under(WORKSPACE, spec.cwd);
+  const folder = path ? asUser(() => openFolder(`${path}/.`, `cwd ${path}`)) : undefined;
   const cwd = folder === undefined ? WORKSPACE : `/proc/self/fd/${folder}`;
   const start = (cmd: string[], argv0: string): Bun.Subprocess =>
     tree.spawn((placement) =>

@@ -22,6 +22,9 @@ export interface Tree {
 export interface Trees {
   plant(): Tree;
   setLimits(limits: SandboxLimits): void;
+  /** Resolves once no process of any tree runs. Nothing may be spawned until the thaw. */
+  freeze(): Promise<void>;
+  thaw(): void;
 }
 
 export function signalAll(pids: number[], signal: number): void {
@@ -29,7 +32,7 @@ export function signalAll(pids: number[], signal: number): void {
 }
 
 /** Stopped processes cannot fork, so stopping comes first, and goes on until a pass finds nobody new. */
-function stopAll(tree: Tree): number[] {
+export function stopAll(tree: Pick<Tree, "members">): number[] {
   const stopped = new Set<number>();
   for (let pass = 0; pass < 20; pass++) {
     const found = tree.members().filter((pid) => !stopped.has(pid));

@@ -30,7 +30,8 @@ function unmappedSharedKb(procs: Proc[]): number {
 export class Watchdog {
   limits: SandboxLimits | undefined;
   readonly #onStarved: (pid: number) => void;
-  #running = false;
+  #running: Promise<void> | undefined;
+  #suspended = false;
 
   constructor(onStarved: (pid: number) => void) {
     this.#onStarved = onStarved;
@@ -38,18 +39,24 @@ export class Watchdog {
 
   start(): void {
     // A failure here ends the guest, and with it the sandbox, rather than leave it without limits.
-    if (!this.#running) void this.#run();
+    this.#suspended = false;
+    this.#running ??= this.#run();
+  }
+
+  /** Until the next start it neither stops nor continues anything. */
+  async suspend(): Promise<void> {
+    this.#suspended = true;
+    await this.#running;
   }
 
   async #run(): Promise<void> {
-    this.#running = true;
     const cpuMs = (procs: Proc[]): number => procs.reduce((sum, proc) => sum + proc.cpuMs, statOf(1)?.childCpuMs ?? 0);
     let last = { at: performance.now(), cpuMs: cpuMs([]) };
     let debtMs = 0;
     for (;;) {
       await sleep(TICK_MS);
       const procs = workload();
-      if (procs.length === 0 || !this.limits) break;
+      if (procs.length === 0 || !this.limits || this.#suspended) break;
       this.#keepMemory(procs, this.limits.memoryMb * 1024 - unmappedSharedKb(procs));
       this.#keepPids(procs, this.limits.pids + PIDS_SLACK);
       const now = { at: performance.now(), cpuMs: cpuMs(procs) };
@@ -58,7 +65,7 @@ export class Watchdog {
       // Clock ticks are coarse, so a small debt may be an artefact of rounding.
       if (debtMs > TICK_MS) await this.#pause(procs, debtMs / this.limits.cpus);
     }
-    this.#running = false;
+    this.#running = undefined;
   }
 
   #keepMemory(procs: Proc[], limitKb: number): void {

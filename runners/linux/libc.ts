@@ -14,6 +14,8 @@ export const { symbols: libc } = dlopen("libc.so.6", {
   pipe2: { args: ["ptr", "i32"], returns: "i32" },
   prctl: { args: ["i32", "u64", "u64", "u64", "u64"], returns: "i32" },
   prlimit: { args: ["i32", "i32", "ptr", "ptr"], returns: "i32" },
+  setfsgid: { args: ["u32"], returns: "i32" },
+  setfsuid: { args: ["u32"], returns: "i32" },
   signal: { args: ["i32", "u64"], returns: "u64" },
   syscall: { args: ["i64", "i64", "u64", "ptr", "u64"], returns: "i32" },
   umount2: { args: ["ptr", "i32"], returns: "i32" },
@@ -23,12 +25,15 @@ export const { symbols: libc } = dlopen("libc.so.6", {
 
 const errno = libc.__errno_location() as Pointer;
 
-/** Turns a failed call's errno into an error that says what was being done. */
+/** Turns a failed call's errno into an error that says what was being done. Its `code` is as in `node:fs`. */
 export function check(result: number, doing: string): number {
   if (result !== -1) return result;
-  throw new Error(`${doing}: ${new CString(libc.strerror(read.i32(errno)) as Pointer)}`);
+  const number = read.i32(errno);
+  const error = new Error(`${doing}: ${new CString(libc.strerror(number) as Pointer)}`);
+  // Loaded only now, because the guest's start should not wait for it.
+  throw Object.assign(error, { code: require("node:util").getSystemErrorName(-number) });
 }
 
-export function cString(text: string): Uint8Array {
-  return Buffer.from(`${text}\0`);
+export function cString(text: string | Uint8Array): Uint8Array {
+  return typeof text === "string" ? Buffer.from(`${text}\0`) : Buffer.concat([text, new Uint8Array(1)]);
 }

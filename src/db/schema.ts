@@ -3,7 +3,8 @@ import { index, integer, primaryKey, real, sqliteTable, text, uniqueIndex } from
 import type { Scope } from "../../protocol/api/access.ts";
 import type { Labels } from "../../protocol/api/common.ts";
 import type { ExecEnd } from "../../protocol/api/execs.ts";
-import type { Enforcement, Isolation, SandboxState } from "../../protocol/api/sandboxes.ts";
+import type { Enforcement, Isolation, OnTtl, SandboxState } from "../../protocol/api/sandboxes.ts";
+import type { Artifact } from "../../protocol/api/sources.ts";
 
 /** A tenant's quota or a runner's capacity. Triggers on `sandboxes` keep the totals. Cpus are whole thousandths. */
 const allowance = {
@@ -56,6 +57,14 @@ export const runners = sqliteTable("runners", {
   expectedUntil: integer("expected_until"),
 });
 
+/** What a sandbox was filled from. A seed is kept as a hash, and an artifact without its URL, for they can be secret. */
+export interface Origin {
+  forkOf?: string | undefined;
+  snapshot?: string | undefined;
+  seed?: string | undefined;
+  artifacts?: Array<Omit<Artifact, "url">> | undefined;
+}
+
 export const sandboxes = sqliteTable(
   "sandboxes",
   {
@@ -77,15 +86,20 @@ export const sandboxes = sqliteTable(
     millicpus: integer("millicpus").notNull(),
     memoryMb: integer("memory_mb").notNull(),
     pids: integer("pids").notNull(),
+    diskMb: integer("disk_mb").notNull(),
+    origin: text("origin", { mode: "json" }).$type<Origin>().notNull(),
     env: text("env", { mode: "json" }).$type<Record<string, string>>().notNull(),
     labels: text("labels", { mode: "json" }).$type<Labels>().notNull(),
     runnerLabels: text("runner_labels", { mode: "json" }).$type<Labels>().notNull(),
     idleMs: integer("idle_ms").notNull(),
     ttlMs: integer("ttl_ms"),
+    onTtl: text("on_ttl").$type<OnTtl>().notNull(),
     createdAt: integer("created_at").notNull(),
     expiresAt: integer("expires_at"),
     /** When a start that is under way is given up. */
     startBy: integer("start_by").notNull(),
+    /** The state that it then falls back to. */
+    fallback: text("fallback").$type<"failed" | "stopped" | "paused">().notNull(),
     /** Null if it has never run, and so holds no files. */
     startedAt: integer("started_at"),
     /** When its runner confirmed that nothing is left of it. */
@@ -124,6 +138,28 @@ export const execs = sqliteTable(
   ],
 );
 
+export const snapshots = sqliteTable(
+  "snapshots",
+  {
+    id: text("id").primaryKey(),
+    tenantId: text("tenant_id").notNull(),
+    sandboxId: text("sandbox_id").notNull(),
+    runnerId: text("runner_id").notNull(),
+    name: text("name"),
+    state: text("state").$type<"creating" | "ready" | "removing">().notNull(),
+    format: integer("format").notNull(),
+    bytes: integer("bytes").notNull(),
+    sha256: text("sha256").notNull(),
+    diskMb: integer("disk_mb").notNull(),
+    createdAt: integer("created_at").notNull(),
+  },
+  (table) => [
+    index("snapshots_by_tenant").on(table.tenantId, table.id),
+    index("snapshots_unfinished").on(table.createdAt).where(sql`state != 'ready'`),
+  ],
+);
+
+export type SnapshotRow = typeof snapshots.$inferSelect;
 export type TenantRow = typeof tenants.$inferSelect;
 export type TokenRow = typeof tokens.$inferSelect;
 export type RunnerRow = typeof runners.$inferSelect;

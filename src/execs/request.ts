@@ -4,15 +4,11 @@ import { SandplaneError } from "../../protocol/errors.ts";
 import { USER } from "../../protocol/guest.ts";
 import type { ProcessSpec } from "../../protocol/link.ts";
 import { DEFAULT_WAIT_MS, type Profile } from "../../protocol/profiles.ts";
-import { refuseOversized, refuseUnbuilt } from "../http/parse.ts";
+import { fromBase64, refuseOversized, refuseUnbuilt } from "../http/parse.ts";
 
 export function stdinOf({ stdin, encoding }: CreateExec): Uint8Array | undefined {
   if (!stdin) return undefined;
-  try {
-    return encoding === "base64" ? Uint8Array.fromBase64(stdin) : toBytes(stdin);
-  } catch {
-    throw new SandplaneError("invalid", "stdin: must be base64, as encoding says", { field: "stdin" });
-  }
+  return encoding === "base64" ? fromBase64(stdin, "stdin") : toBytes(stdin);
 }
 
 export function processOf(request: CreateExec, { longestWaitMs }: Profile): ProcessSpec {

@@ -14,7 +14,7 @@ import {
 } from "../../protocol/api/execs.ts";
 import type { ExecRef } from "../../protocol/link.ts";
 import { readBytes } from "../http/parse.ts";
-import { type Route, route } from "../http/route.ts";
+import { BYTES, EVENTS, type Route, route } from "../http/route.ts";
 import { streamResponse } from "../http/stream.ts";
 import { offsetsOf, writeEvents } from "./events.ts";
 import { getExec, killExec, startExec, writeStdin } from "./execs.ts";
@@ -23,8 +23,6 @@ import { OutputReader } from "./reader.ts";
 
 const EXECS = "/v1/sandboxes/{id}/execs";
 const EXEC = `${EXECS}/{execId}`;
-const BYTES = "application/octet-stream";
-const EVENTS = "text/event-stream";
 
 const refOf = ({ id, execId }: Record<"id" | "execId", string>): ExecRef => ({ sandboxId: id, id: execId });
 

@@ -65,3 +65,11 @@ export function refuseOversized(value: unknown, what: string): void {
   if (new TextEncoder().encode(JSON.stringify(value)).length <= LIMITS.specBytes) return;
   throw new SandplaneError("too_large", `${what} are limited to ${LIMITS.specBytes} bytes together`);
 }
+
+export function fromBase64(text: string, field: string): Uint8Array {
+  try {
+    return Uint8Array.fromBase64(text);
+  } catch {
+    throw new SandplaneError("invalid", `${field}: must be base64`, { field });
+  }
+}

@@ -10,6 +10,9 @@ export type HttpContext = Context<{ Bindings: Env }>;
 /** JSON by its schema, or anything else by its media type. Null is an empty answer. */
 export type Content = z.ZodType | string | null;
 
+export const BYTES = "application/octet-stream";
+export const EVENTS = "text/event-stream";
+
 type ParamsOf<Path> = Path extends `${string}{${infer Name}}${infer Rest}` ? Name | ParamsOf<Rest> : never;
 
 export interface RouteDescription {

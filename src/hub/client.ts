@@ -1,8 +1,8 @@
-import { backoffMs, sleep } from "../../protocol/async.ts";
+import { backoffMs, sleep, withDeadline } from "../../protocol/async.ts";
 import { type Call, Channel } from "../../protocol/call.ts";
 import { hasCode, messageOf, SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { RunnerMethods } from "../../protocol/link.ts";
+import type { Polled, RunnerMethods } from "../../protocol/link.ts";
 import type { Reply } from "../../protocol/peer.ts";
 import type { Env } from "../env.ts";
 import { answered } from "./answered.ts";
@@ -12,6 +12,7 @@ import { peerOn } from "./socket.ts";
 type Method = keyof RunnerMethods;
 type Params<Name extends Method> = RunnerMethods[Name]["params"];
 type Result<Name extends Method> = RunnerMethods[Name]["result"];
+type ValueOf<Answer> = Answer extends { done: true; value: infer Value } ? Value : never;
 
 /** A hub holds an RPC's input whole, in memory that all the runner's tenants share. */
 const RPC_INPUT_BYTES = 8 * 1024;
@@ -85,6 +86,22 @@ export class RunnerClient {
         await patience.after(error);
         if (this.#signal?.aborted) throw error;
       }
+    }
+  }
+
+  /** Asks after long work until it is done, or until the time `by`. */
+  async poll<Name extends Method>(
+    method: Name,
+    params: Params<Name>,
+    by: number,
+    input?: Uint8Array,
+  ): Promise<ValueOf<Result<Name>>> {
+    const late = (): Error => new SandplaneError("runner_offline", "the runner did not finish in time");
+    for (;;) {
+      const { result } = await withDeadline(this.request(method, params, input), by - Date.now(), late);
+      const answer = result as Polled<ValueOf<Result<Name>>>;
+      if (answer.done) return answer.value;
+      if (this.#signal?.aborted) throw new SandplaneError("disconnected", "the client left");
     }
   }
 

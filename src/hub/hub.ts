@@ -10,6 +10,7 @@ import { migrate } from "../db/migrate.ts";
 import type { Env } from "../env.ts";
 import { parse } from "../http/parse.ts";
 import { applyDeadlines } from "../sandboxes/deadlines.ts";
+import { removeAbandonedSnapshots } from "../snapshots/bucket.ts";
 import { answered } from "./answered.ts";
 import { recordHello, recordOffline, recordReports } from "./record.ts";
 import { type Attachment, RunnerLink } from "./runner-link.ts";
@@ -102,6 +103,7 @@ export class Hub extends DurableObject<Env> {
     if (await isRemoved(db, link.runnerId)) return this.remove();
     await applyDeadlines(db);
     await pruneHistory(db);
+    await removeAbandonedSnapshots(this.env);
     await this.#resendRemovals(link);
   }
 

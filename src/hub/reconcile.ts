@@ -16,8 +16,9 @@ export function corrections(reports: SandboxReport[], record: Recorded[]): Corre
     if (state === "deleted") return [];
     if (!row) return [{ id, generation, action: "unknown" }];
     if (mustBeRemoved(row)) return [{ id, generation, action: "delete" }];
-    const admitted = row.state !== "failed" && (row.state !== "stopped" || row.generation > generation);
-    return state === "running" && !admitted ? [{ id, generation, action: "stop" }] : [];
+    const holdsLess =
+      row.state === "stopped" ? row.generation <= generation : row.state === "paused" && row.generation < generation;
+    return state !== "stopped" && (row.state === "failed" || holdsLess) ? [{ id, generation, action: "stop" }] : [];
   });
 }
 

@@ -37,10 +37,15 @@ function sandboxUpdates(
     from === "hello" ? eq(sandboxes.state, "running") : undefined,
   );
   const startedAt = sql`coalesce(${sandboxes.startedAt}, ${now})`;
+  const failedCreate = sql`${sandboxes.state} != 'deleted' AND ${sandboxes.startedAt} IS NULL`;
   const transitions = {
     running: [
       { state: "running", reason: null, startedAt },
       and(eq(sandboxes.state, "starting"), eq(sandboxes.generation, generation)),
+    ],
+    paused: [
+      { state: "paused", reason: reported("reason"), generation, startedAt },
+      and(inArray(sandboxes.state, ["starting", "running", "paused"]), lte(sandboxes.generation, generation)),
     ],
     stopped: [
       {
@@ -53,7 +58,8 @@ function sandboxUpdates(
     ],
     deleted: [
       {
-        state: sql`iif(${sandboxes.state} = 'failed' AND ${sandboxes.startedAt} IS NULL, 'failed', 'deleted')`,
+        state: sql`iif(${failedCreate}, 'failed', 'deleted')`,
+        idempotencyKey: sql`iif(${failedCreate}, NULL, ${sandboxes.idempotencyKey})`,
         reason: sql`iif(${sandboxes.state} IN ('failed', 'deleted'), ${sandboxes.reason}, ${reported("reason")})`,
         env: {},
         purgedAt: now,

@@ -4,7 +4,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import { PROTOCOL_VERSION } from "../../protocol/link.ts";
 import { bearerOf, sha256 } from "../access/secrets.ts";
 import { database } from "../db/database.ts";
-import { runners } from "../db/schema.ts";
+import { type RunnerRow, runners } from "../db/schema.ts";
 import type { Env } from "../env.ts";
 import { hubOf } from "../hub/client.ts";
 
@@ -36,13 +36,18 @@ function checkProtocol(spoken: number): void {
   throw new SandplaneError("protocol_mismatch", `${versions}: upgrade the ${older}`);
 }
 
-/** Hands the runner's socket to its hub. */
-export async function connect(env: Env, request: Request): Promise<Response> {
+export async function authenticateRunner(env: Env, request: Request): Promise<RunnerRow> {
   const hash = await sha256(bearerOf(env, request));
   const runner = await database(env).select().from(runners).where(eq(runners.credentialHash, hash)).get();
   if (!runner) throw new SandplaneError("unauthorized", "the control plane does not know this runner's credential");
   if (runner.state === "removed")
     throw new SandplaneError("forbidden", "this runner was removed from its control plane");
+  return runner;
+}
+
+/** Hands the runner's socket to its hub. */
+export async function connect(env: Env, request: Request): Promise<Response> {
+  const runner = await authenticateRunner(env, request);
   checkProtocol(Number(new URL(request.url).searchParams.get("protocol")) || 0);
   if (request.headers.get("upgrade")?.toLowerCase() !== "websocket")
     throw new SandplaneError("invalid", "this route is a WebSocket");

@@ -1,4 +1,4 @@
-import { and, eq, exists, getTableColumns, gt, ne, notInArray, or, type SQL, sql } from "drizzle-orm";
+import { and, eq, exists, getTableColumns, gt, inArray, notInArray, or, type SQL, sql } from "drizzle-orm";
 import type { Quota } from "../../protocol/api/access.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -13,6 +13,17 @@ export type Unplaced = Omit<SandboxRow, "runnerId" | "isolation" | "enforcement"
 
 const needOf = ({ millicpus, memoryMb }: Unplaced, sandboxes: 0 | 1): Need => ({ sandboxes, millicpus, memoryMb });
 const all = (conditions: Record<string, SQL | undefined>): SQL | undefined => and(...Object.values(conditions));
+
+/** A paused sandbox still holds its memory. */
+const needToRun = (row: SandboxRow): Need => ({ ...needOf(row, 0), ...(row.state === "paused" && { memoryMb: 0 }) });
+
+export function needsFilling({ origin, generation }: Pick<SandboxRow, "origin" | "generation">): boolean {
+  return generation === 1 && Object.values(origin).some(Boolean);
+}
+
+export function startAllowanceMs(row: Pick<SandboxRow, "origin" | "generation">): number {
+  return needsFilling(row) ? LIMITS.prepareMs : LIMITS.startMs;
+}
 
 function withinQuota(db: Database, row: Unplaced, need: Need): SQL {
   return exists(
@@ -32,6 +43,9 @@ function runnerNeeds(row: Unplaced): Record<string, SQL | undefined> {
       usableBy(row.tenantId),
       or(eq(runners.state, "online"), reconnecting),
     ),
+    "the runner of the fork's source is not online": row.origin.forkOf
+      ? sql`${runners.id} = (SELECT runner_id FROM sandboxes AS source WHERE source.id = ${row.origin.forkOf})`
+      : undefined,
     "no online runner has the runnerLabels": sql`NOT EXISTS (
       SELECT key, value FROM json_each(${JSON.stringify(row.runnerLabels)}) EXCEPT SELECT key, value FROM json_each(${runners.labels}))`,
     "no matching runner has room for another sandbox": sandboxes,
@@ -80,7 +94,7 @@ export async function placeAgain(db: Database, row: SandboxRow): Promise<Sandbox
       passedOver,
       isolation: ofBest(runners.isolation),
       enforcement: ofBest(runners.enforcement),
-      startBy: Date.now() + LIMITS.startMs,
+      startBy: Date.now() + startAllowanceMs(row),
     })
     .where(and(eq(sandboxes.id, row.id), eq(sandboxes.runnerId, row.runnerId), STARTING, exists(best)))
     .returning();
@@ -88,20 +102,29 @@ export async function placeAgain(db: Database, row: SandboxRow): Promise<Sandbox
 }
 
 /**
- * Takes cpu and memory for another run of a sandbox whose runner has it stopped at `generation`.
+ * Takes cpu and memory for another run of a sandbox whose runner has it stopped or paused at `generation`.
  * If the record has not heard of the stop yet, it still holds them.
  */
-export async function readmit(db: Database, row: SandboxRow, generation: number): Promise<SandboxRow | undefined> {
-  const need = needOf(row, 0);
+export async function readmit(
+  db: Database,
+  row: SandboxRow,
+  generation: number,
+  fallback: "stopped" | "paused",
+): Promise<SandboxRow | undefined> {
+  const need = needToRun(row);
   const onRunner = db
     .select({ id: runners.id })
     .from(runners)
     .where(and(eq(runners.id, row.runnerId), all(roomFor(runners, need))));
-  const fits = or(ne(sandboxes.state, "stopped"), and(withinQuota(db, row, need), exists(onRunner)));
+  const fits = or(
+    inArray(sandboxes.state, ["starting", "running"]),
+    and(eq(sandboxes.state, row.state), withinQuota(db, row, need), exists(onRunner)),
+  );
   const [admitted] = await db
     .update(sandboxes)
     .set({
       state: "starting",
+      fallback,
       generation: Math.max(row.generation, generation) + 1,
       startBy: Date.now() + LIMITS.startMs,
     })
@@ -138,5 +161,5 @@ export async function whyNotAdmitted(db: Database, row: Unplaced): Promise<Sandp
 
 export async function whyNotReadmitted(db: Database, row: SandboxRow): Promise<SandplaneError> {
   const full = new SandplaneError("no_runner", `the runner of sandbox ${row.id} has no room to start it again`);
-  return (await quotaRefusal(db, row, needOf(row, 0))) ?? full;
+  return (await quotaRefusal(db, row, needToRun(row))) ?? full;
 }

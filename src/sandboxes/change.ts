@@ -1,6 +1,7 @@
 import { and } from "drizzle-orm";
 import type { PatchSandbox } from "../../protocol/api/sandboxes.ts";
 import { withDeadline } from "../../protocol/async.ts";
+import { hasCode } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { SandboxReport } from "../../protocol/link.ts";
 import type { Caller } from "../access/caller.ts";
@@ -10,20 +11,25 @@ import { recordReports } from "../hub/record.ts";
 import { LIVE, NOT_DELETED } from "./deadlines.ts";
 import { findSandbox, owned, remember, requireLive } from "./lookup.ts";
 import { refuseUnsupported } from "./settings.ts";
-import { liveSandbox } from "./start.ts";
+import { inSandbox, liveSandbox, wake } from "./start.ts";
 
 export async function patchSandbox(caller: Caller, id: string, patch: PatchSandbox): Promise<SandboxRow> {
   refuseUnsupported(patch);
-  const { ttlMs, idleMs, labels } = patch;
+  const { ttlMs, onTtl, idleMs, labels } = patch;
   const row = await liveSandbox(caller, id);
   const expiresAt = ttlMs && Date.now() + ttlMs;
   // The runner keeps both times by itself, so promising a longer life that it has not heard of would lose files.
-  if (ttlMs !== undefined || idleMs !== undefined) {
-    await new RunnerClient(caller.env, row.runnerId).request("sandbox.update", { id, idleMs, expiresInMs: ttlMs });
+  if (ttlMs !== undefined || idleMs !== undefined || onTtl) {
+    await new RunnerClient(caller.env, row.runnerId).request("sandbox.update", {
+      id,
+      idleMs,
+      onTtl,
+      expiresInMs: ttlMs,
+    });
   } else if (labels === undefined) {
     return row;
   }
-  const change = { ttlMs, expiresAt, idleMs, labels };
+  const change = { ttlMs, onTtl, expiresAt, idleMs, labels };
   const [changed] = await caller.db
     .update(sandboxes)
     .set(change)
@@ -32,10 +38,22 @@ export async function patchSandbox(caller: Caller, id: string, patch: PatchSandb
   return changed ?? requireLive(await findSandbox(caller, id));
 }
 
-export async function stopSandbox(caller: Caller, id: string): Promise<SandboxRow> {
+/** A pause keeps the processes, frozen. Pausing a stopped sandbox leaves it stopped. */
+export async function stopSandbox(caller: Caller, id: string, pause: boolean): Promise<SandboxRow> {
   const { runnerId } = await liveSandbox(caller, id);
-  const { result } = await new RunnerClient(caller.env, runnerId).request("sandbox.stop", { id });
+  const { result } = await new RunnerClient(caller.env, runnerId).request("sandbox.stop", { id, pause });
   await recordReports(caller.db, runnerId, { sandboxes: [SandboxReport.parse(result)], execs: [] });
+  return findSandbox(caller, id);
+}
+
+/** The runner is asked whatever the record says, because that may not have heard of a pause or a stop yet. */
+export async function resumeSandbox(caller: Caller, id: string): Promise<SandboxRow> {
+  try {
+    await inSandbox(caller, id, (runner) => runner.request("sandbox.touch", { id, orPaused: false }));
+  } catch (error) {
+    if (!hasCode(error, "sandbox_paused")) throw error;
+    await wake(caller, id, error);
+  }
   return findSandbox(caller, id);
 }
 

@@ -1,15 +1,16 @@
 import { and, eq, type SQL } from "drizzle-orm";
-import type { CreateSandbox } from "../../protocol/api/sandboxes.ts";
+import type { CreateSandbox, ForkSandbox } from "../../protocol/api/sandboxes.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
 import { newId } from "../../protocol/ids.ts";
-import { LIMITS } from "../../protocol/limits.ts";
 import type { Caller } from "../access/caller.ts";
 import { sha256 } from "../access/secrets.ts";
 import { type SandboxRow, sandboxes } from "../db/schema.ts";
-import { admit, type Unplaced, whyNotAdmitted } from "./admission.ts";
+import { admit, startAllowanceMs, type Unplaced, whyNotAdmitted } from "./admission.ts";
 import { applyDeadlines, LIVE } from "./deadlines.ts";
+import { differingSource, resolveSources, type Sources } from "./origin.ts";
 import { canonical, differingField, resolveSettings } from "./settings.ts";
-import { finishStart } from "./start.ts";
+import { finishStart, inSandbox, liveSandbox } from "./start.ts";
+import { limitsOf } from "./view.ts";
 
 const MOST_ATTEMPTS = 5;
 
@@ -19,16 +20,23 @@ export interface Created {
   isNew: boolean;
 }
 
-async function draft(caller: Caller, request: CreateSandbox, key: string | undefined): Promise<Unplaced> {
-  const settings = resolveSettings(request);
+async function draft(
+  caller: Caller,
+  request: CreateSandbox,
+  key: string | undefined,
+  { origin, diskMb }: Sources,
+): Promise<Unplaced> {
+  const settings = resolveSettings(request, diskMb);
   const now = Date.now();
   return {
     ...settings,
     ...{ id: newId("sb"), tenantId: caller.tenantId, state: "starting", reason: null, generation: 1 },
     passedOver: [],
+    origin,
+    fallback: "failed",
     idempotencyKey: key ?? null,
-    requestHash: key ? await sha256(canonical({ ...request, wait: undefined })) : null,
-    ...{ createdAt: now, startBy: now + LIMITS.startMs, startedAt: null, purgedAt: null },
+    requestHash: key ? await sha256(canonical({ ...request, wait: undefined, ...origin })) : null,
+    ...{ createdAt: now, startBy: now + startAllowanceMs({ origin, generation: 1 }), startedAt: null, purgedAt: null },
     expiresAt: settings.ttlMs && now + settings.ttlMs,
   };
 }
@@ -50,7 +58,7 @@ async function findEarlier(
   }
   if (keyed || row.name === null) return keyed;
   const named = await find(and(eq(sandboxes.name, row.name), LIVE));
-  const field = named && differingField(request, named);
+  const field = named && (differingField(request, named) ?? differingSource(row.origin, named));
   if (field)
     throw new SandplaneError("conflict", `sandbox ${row.name} exists with another ${field}`, {
       field,
@@ -76,10 +84,30 @@ async function admitOrFind(caller: Caller, request: CreateSandbox, row: Unplaced
   throw new SandplaneError("quota_exceeded", "other creates took the room that came free");
 }
 
-export async function createSandbox(caller: Caller, request: CreateSandbox, key?: string): Promise<Created> {
-  const { sandbox, isNew } = await admitOrFind(caller, request, await draft(caller, request, key));
-  const started = finishStart(caller, sandbox);
+export async function createSandbox(
+  caller: Caller,
+  request: CreateSandbox,
+  key?: string,
+  source?: SandboxRow,
+): Promise<Created> {
+  const sources = await resolveSources(caller, request, source);
+  const row = await draft(caller, request, key, sources);
+  const { sandbox, isNew } = await admitOrFind(caller, request, row);
+  const started = finishStart(
+    caller,
+    sandbox,
+    canonical(sandbox.origin) === canonical(row.origin) ? sources.filling : undefined,
+  );
   if (request.wait !== false) return { sandbox: await started, isNew };
   caller.waitUntil(started);
   return { sandbox, isNew };
+}
+
+/** A fork is made on its source's runner, where the files are. Its processes are not copied. */
+export async function forkSandbox(caller: Caller, id: string, request: ForkSandbox, key?: string): Promise<Created> {
+  const source = await liveSandbox(caller, id);
+  await inSandbox(caller, id, (runner) => runner.request("sandbox.touch", { id, orPaused: true }));
+  const { profile, image, labels, runnerLabels, idleMs } = source;
+  const merged = { env: { ...source.env, ...request.env }, limits: { ...limitsOf(source), ...request.limits } };
+  return createSandbox(caller, { profile, image, labels, runnerLabels, idleMs, ...request, ...merged }, key, source);
 }

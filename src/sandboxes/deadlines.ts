@@ -1,6 +1,5 @@
-import { and, lte, type SQL, sql } from "drizzle-orm";
+import { and, eq, lte, type SQL, sql } from "drizzle-orm";
 import type { SQLiteUpdateSetSource } from "drizzle-orm/sqlite-core";
-import { LIMITS } from "../../protocol/limits.ts";
 import type { Database } from "../db/database.ts";
 import { type SandboxRow, sandboxes } from "../db/schema.ts";
 
@@ -9,12 +8,12 @@ export const NOT_DELETED: SQL = sql`${sandboxes.state} != 'deleted'`;
 export const LIVE: SQL = sql`${sandboxes.state} NOT IN ('failed', 'deleted')`;
 export const STARTING: SQL = sql`${sandboxes.state} = 'starting'`;
 
-/** A sandbox that has run before holds files, so it goes back to stopped. A failed create frees its key for a retry. */
+/** A sandbox that has run before holds files, so it goes back to how it was. A failed create frees its key for a retry. */
 export function startGivenUp(reason: string): SQLiteUpdateSetSource<typeof sandboxes> {
   const neverRan = sql`${sandboxes.startedAt} IS NULL`;
   return {
     reason,
-    state: sql`iif(${neverRan}, 'failed', 'stopped')`,
+    state: sql`${sandboxes.fallback}`,
     idempotencyKey: sql`iif(${neverRan}, NULL, ${sandboxes.idempotencyKey})`,
   };
 }
@@ -29,14 +28,17 @@ export function isOverdue({ state, startBy, expiresAt }: SandboxRow, now: number
  */
 export async function applyDeadlines(db: Database): Promise<void> {
   const now = Date.now();
+  const expired = and(NOT_DELETED, lte(sandboxes.expiresAt, now));
   await db.batch([
     db
       .update(sandboxes)
-      .set(startGivenUp(`its runner did not start it within ${LIMITS.startMs} ms`))
+      .set(startGivenUp("its runner did not start it in time"))
       .where(and(STARTING, lte(sandboxes.startBy, now))),
+    // Its runner pauses it, and reports that.
     db
       .update(sandboxes)
-      .set({ state: "deleted", reason: "its ttlMs ran out", env: {} })
-      .where(and(NOT_DELETED, lte(sandboxes.expiresAt, now))),
+      .set({ ttlMs: null, expiresAt: null })
+      .where(and(expired, eq(sandboxes.onTtl, "pause"))),
+    db.update(sandboxes).set({ state: "deleted", reason: "its ttlMs ran out", env: {} }).where(expired),
   ]);
 }

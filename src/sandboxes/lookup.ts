@@ -17,7 +17,7 @@ const ADDRESS_MS = 60_000;
 const addresses = new Cache<Address>();
 
 export function remember({ id, tenantId, runnerId, profile, isolation, state }: SandboxRow): void {
-  if (state !== "running" && state !== "stopped") addresses.delete(id);
+  if (["starting", "failed", "deleted"].includes(state)) addresses.delete(id);
   else addresses.set(id, { id, tenantId, runnerId, profile, isolation }, Date.now() + ADDRESS_MS);
 }
 

@@ -1,27 +1,45 @@
 import { z } from "zod";
 import { pageOf } from "../../protocol/api/common.ts";
-import { CreateSandbox, PatchSandbox, Sandbox, SandboxQuery } from "../../protocol/api/sandboxes.ts";
+import { CreateSandbox, ForkSandbox, PatchSandbox, Sandbox, SandboxQuery } from "../../protocol/api/sandboxes.ts";
+import { Seed } from "../../protocol/api/sources.ts";
 import { type Route, route } from "../http/route.ts";
-import { deleteSandbox, patchSandbox, stopSandbox } from "./change.ts";
-import { createSandbox } from "./create.ts";
+import { deleteSandbox, patchSandbox, resumeSandbox, stopSandbox } from "./change.ts";
+import { type Created, createSandbox, forkSandbox } from "./create.ts";
 import { findSandbox, listSandboxes } from "./lookup.ts";
+import { seedSandbox } from "./seed.ts";
 import { viewSandbox } from "./view.ts";
+
+const CREATING = {
+  method: "post",
+  scope: "sandboxes",
+  headers: z.object({ "idempotency-key": z.string().min(1).max(255).optional() }),
+  answers: { 200: Sandbox, 201: Sandbox, 202: Sandbox },
+} as const;
+const CHANGING = { method: "post", scope: "sandboxes", answers: { 200: Sandbox } } as const;
+
+function answerCreate({ sandbox, isNew }: Created): Response {
+  return Response.json(viewSandbox(sandbox), { status: sandbox.state === "starting" ? 202 : isNew ? 201 : 200 });
+}
 
 export const sandboxRoutes: Route[] = [
   route(
     {
-      method: "post",
+      ...CREATING,
       path: "/v1/sandboxes",
       summary: "Create a sandbox, or return the one with this name or key",
-      scope: "sandboxes",
-      headers: z.object({ "idempotency-key": z.string().min(1).max(255).optional() }),
       body: CreateSandbox,
-      answers: { 200: Sandbox, 201: Sandbox, 202: Sandbox },
     },
-    async ({ caller, body, headers }) => {
-      const { sandbox, isNew } = await createSandbox(caller, body, headers["idempotency-key"]);
-      return Response.json(viewSandbox(sandbox), { status: sandbox.state === "starting" ? 202 : isNew ? 201 : 200 });
+    ({ caller, body, headers }) => createSandbox(caller, body, headers["idempotency-key"]).then(answerCreate),
+  ),
+  route(
+    {
+      ...CREATING,
+      path: "/v1/sandboxes/{id}/fork",
+      summary: "Create a sandbox with a copy of this one's files",
+      body: ForkSandbox,
     },
+    ({ caller, params, body, headers }) =>
+      forkSandbox(caller, params.id, body, headers["idempotency-key"]).then(answerCreate),
   ),
   route(
     {
@@ -50,14 +68,27 @@ export const sandboxRoutes: Route[] = [
     ({ caller, params, body }) => patchSandbox(caller, params.id, body).then(viewSandbox),
   ),
   route(
+    { ...CHANGING, path: "/v1/sandboxes/{id}/stop", summary: "End a sandbox's processes and keep its files" },
+    ({ caller, params }) => stopSandbox(caller, params.id, false).then(viewSandbox),
+  ),
+  route(
+    { ...CHANGING, path: "/v1/sandboxes/{id}/pause", summary: "Freeze a sandbox's processes" },
+    ({ caller, params }) => stopSandbox(caller, params.id, true).then(viewSandbox),
+  ),
+  route(
+    { ...CHANGING, path: "/v1/sandboxes/{id}/resume", summary: "Continue a paused sandbox, or start a stopped one" },
+    ({ caller, params }) => resumeSandbox(caller, params.id).then(viewSandbox),
+  ),
+  route(
     {
       method: "post",
-      path: "/v1/sandboxes/{id}/stop",
-      summary: "End a sandbox's processes and keep its files",
-      scope: "sandboxes",
-      answers: { 200: Sandbox },
+      path: "/v1/sandboxes/{id}/seed",
+      summary: "Fill a folder from git or a tarball",
+      scope: "write",
+      body: Seed,
+      answers: { 204: null },
     },
-    ({ caller, params }) => stopSandbox(caller, params.id).then(viewSandbox),
+    ({ caller, params, body }) => seedSandbox(caller, params.id, body),
   ),
   route(
     {

@@ -14,6 +14,8 @@ export type Settings = Pick<
   | "millicpus"
   | "memoryMb"
   | "pids"
+  | "diskMb"
+  | "onTtl"
   | "env"
   | "labels"
   | "runnerLabels"
@@ -31,15 +33,19 @@ export function refuseUnsupported(request: Pick<CreateSandbox, keyof typeof SUPP
 }
 
 /** What a create asks for, with the profile's defaults filled in. */
-export function resolveSettings(request: CreateSandbox): Settings {
-  const { seed, mounts, snapshot, env = {}, labels = {}, runnerLabels = {} } = request;
-  refuseUnbuilt({ seed, mounts, snapshot, "limits.diskMb": request.limits?.diskMb });
+export function resolveSettings(request: CreateSandbox, defaultDiskMb?: number): Settings {
+  const { mounts, onTtl = "delete", env = {}, labels = {}, runnerLabels = {} } = request;
+  refuseUnbuilt({ mounts });
   refuseUnsupported(request);
-  refuseOversized(env, "the variables in env");
+  refuseOversized([env, request.artifacts], "env and artifacts");
   const { profile, image } = SUPPORTED;
-  const { cpus, memoryMb, pids } = { ...PROFILES[profile].limits, ...request.limits };
+  const { cpus, ...limits } = {
+    ...PROFILES[profile].limits,
+    ...(defaultDiskMb && { diskMb: defaultDiskMb }),
+    ...request.limits,
+  };
   return {
-    ...{ name: request.name ?? null, profile, image, millicpus: toMillicpus(cpus), memoryMb, pids },
+    ...{ name: request.name ?? null, profile, image, millicpus: toMillicpus(cpus), ...limits, onTtl },
     ...{ env, labels, runnerLabels, idleMs: request.idleMs ?? DEFAULT_IDLE_MS, ttlMs: request.ttlMs ?? null },
   };
 }
@@ -53,7 +59,8 @@ export function canonical(value: unknown): string {
 }
 
 /** The first field that the request gives and the sandbox has otherwise. What it leaves out can be anything. */
-export function differingField({ wait: _, limits = {}, ...rest }: CreateSandbox, row: SandboxRow): string | undefined {
+export function differingField(request: CreateSandbox, row: SandboxRow): string | undefined {
+  const { wait: _, seed: __, artifacts: ___, limits = {}, ...rest } = request;
   const differing = (asked: object, actual: Record<string, unknown>): string | undefined =>
     Object.entries(asked).find(([key, value]) => canonical(value) !== canonical(actual[key]))?.[0];
   const actual = viewSandbox(row);

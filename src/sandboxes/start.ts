@@ -1,26 +1,33 @@
 import { and, eq, sql } from "drizzle-orm";
-import { withDeadline } from "../../protocol/async.ts";
 import { hasCode, SandplaneError } from "../../protocol/errors.ts";
-import { LIMITS } from "../../protocol/limits.ts";
 import type { SandboxSpec } from "../../protocol/link.ts";
 import type { Caller } from "../access/caller.ts";
 import { disclose } from "../db/database.ts";
 import { type SandboxRow, sandboxes } from "../db/schema.ts";
 import { RunnerClient } from "../hub/client.ts";
-import { placeAgain, readmit, whyNotReadmitted } from "./admission.ts";
+import { needsFilling, placeAgain, readmit, whyNotReadmitted } from "./admission.ts";
 import { applyDeadlines, STARTING, startGivenUp } from "./deadlines.ts";
 import { type Address, findSandbox, remember, rememberedAddress, requireLive } from "./lookup.ts";
+import type { Filling } from "./origin.ts";
 import { limitsOf } from "./view.ts";
 
 const MOST_RUNNERS_TRIED = 3;
 const MOST_WAKES = 5;
 
 function specOf(row: SandboxRow): SandboxSpec {
-  const { id, generation, env, idleMs, expiresAt } = row;
-  return { id, generation, env, idleMs, limits: limitsOf(row), expiresInMs: expiresAt && expiresAt - Date.now() };
+  const { id, generation, env, idleMs, expiresAt, onTtl } = row;
+  return {
+    id,
+    generation,
+    env,
+    idleMs,
+    onTtl,
+    limits: limitsOf(row),
+    expiresInMs: expiresAt && expiresAt - Date.now(),
+  };
 }
 
-async function startOnRunner(caller: Caller, row: SandboxRow): Promise<SandboxRow> {
+async function startOnRunner(caller: Caller, row: SandboxRow, filling?: Filling): Promise<SandboxRow> {
   const { db, env } = caller;
   const thisStart = and(
     eq(sandboxes.id, row.id),
@@ -30,24 +37,24 @@ async function startOnRunner(caller: Caller, row: SandboxRow): Promise<SandboxRo
   );
   const runner = new RunnerClient(env, row.runnerId);
   try {
-    const late = (): Error =>
-      new SandplaneError("runner_offline", `its runner did not start it within ${LIMITS.startMs} ms`);
-    await withDeadline(runner.request("sandbox.start", specOf(row)), row.startBy - Date.now(), late);
+    const preparation = needsFilling(row) ? (filling?.preparation ?? "awaited") : undefined;
+    await runner.poll("sandbox.start", { ...specOf(row), preparation }, row.startBy, filling?.input);
   } catch (cause) {
     const error = disclose(cause);
     const movable =
       row.startedAt === null &&
+      (filling || !needsFilling(row)) &&
       hasCode(error, "runner_offline", "no_runner") &&
       row.passedOver.length + 1 < MOST_RUNNERS_TRIED;
     const moved = movable ? await placeAgain(db, row) : undefined;
-    if (moved) return startOnRunner(caller, moved);
+    if (moved) return startOnRunner(caller, moved, filling);
     const [ended] = await db.update(sandboxes).set(startGivenUp(error.message)).where(thisStart).returning();
     // The hub repeats this until the runner confirms it.
     if (ended?.state === "failed") caller.waitUntil(runner.attempt("sandbox.delete", { id: row.id }));
     // Another request may have moved it, or the runner's report may have come where its answer did not.
     const current = ended ?? (await findSandbox(caller, row.id));
-    if (current.state !== "failed" && current.state !== "stopped") return finishStart(caller, requireLive(current));
-    throw new SandplaneError(error.code, error.message, { sandboxId: row.id });
+    if (current.state !== row.fallback) return finishStart(caller, requireLive(current), filling);
+    throw new SandplaneError(error.code, error.message, { field: error.details.field, sandboxId: row.id });
   }
   const [started] = await db
     .update(sandboxes)
@@ -60,9 +67,9 @@ async function startOnRunner(caller: Caller, row: SandboxRow): Promise<SandboxRo
 }
 
 /** Sees an admitted start through. Any number of requests may do this at once, for the runner starts it only once. */
-export async function finishStart(caller: Caller, row: SandboxRow): Promise<SandboxRow> {
+export async function finishStart(caller: Caller, row: SandboxRow, filling?: Filling): Promise<SandboxRow> {
   if (row.state !== "starting") return row;
-  const start = startOnRunner(caller, row);
+  const start = startOnRunner(caller, row, filling);
   caller.waitUntil(start);
   return start;
 }
@@ -71,15 +78,18 @@ export async function liveSandbox(caller: Caller, id: string): Promise<SandboxRo
   return finishStart(caller, requireLive(await findSandbox(caller, id)));
 }
 
-/** Starts a sandbox again that its runner has as stopped at `generation`. */
-async function wake(caller: Caller, id: string, generation: number): Promise<void> {
+/** Starts a sandbox again, given its runner's word that it is stopped or paused. */
+export async function wake(caller: Caller, id: string, word: SandplaneError): Promise<void> {
+  const generation = Number(word.details.generation) || 0;
+  const idle = ({ state }: SandboxRow): boolean => state === "stopped" || state === "paused";
   const row = requireLive(await findSandbox(caller, id));
-  const underWay = row.state !== "stopped" && row.generation > generation;
-  const admit = (): Promise<SandboxRow | undefined> => readmit(caller.db, row, generation);
+  const underWay = !idle(row) && row.generation > generation;
+  const admit = (): Promise<SandboxRow | undefined> =>
+    readmit(caller.db, row, generation, word.code === "sandbox_paused" ? "paused" : "stopped");
   // What holds the quota may be overdue.
   const admitted = underWay ? row : ((await admit()) ?? (await applyDeadlines(caller.db).then(admit)));
   const current = admitted ?? requireLive(await findSandbox(caller, id));
-  if (!admitted && current.state === "stopped") throw await whyNotReadmitted(caller.db, current);
+  if (!admitted && idle(current)) throw await whyNotReadmitted(caller.db, current);
   await finishStart(caller, current);
 }
 
@@ -95,7 +105,7 @@ export async function inSandbox<T>(
       return await call(new RunnerClient(caller.env, address.runnerId, caller.signal), address);
     } catch (error) {
       if (!hasCode(error, "sandbox_stopped") || wakes === MOST_WAKES) throw error;
-      await wake(caller, id, Number(error.details.generation) || 0);
+      await wake(caller, id, error);
     }
   }
 }

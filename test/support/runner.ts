@@ -2,7 +2,7 @@ import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { chownSync, existsSync, mkdirSync, realpathSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { removeCgroups } from "../../runners/backends/cgroups.ts";
+import { removeCgroups, thawCgroups } from "../../runners/backends/cgroups.ts";
 import { findByArgument, killAndWait } from "../../runners/backends/processes.ts";
 import { Slot, slotsFolder } from "../../runners/backends/slot.ts";
 
@@ -122,8 +122,10 @@ export class TestRunner {
   async destroy() {
     await this.kill();
     for (const slot of this.slots) {
+      const cgroups = slot.readNote<{ cgroups: string[] }>()?.cgroups ?? [];
+      thawCgroups(cgroups);
       for (const each of this.processesOf(slot)) await killAndWait(each);
-      await removeCgroups(slot.readNote<{ cgroups: string[] }>()?.cgroups ?? []);
+      await removeCgroups(cgroups);
     }
   }
 }

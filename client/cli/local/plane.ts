@@ -27,6 +27,7 @@ interface WranglerConfig {
   main: string;
   compatibility_date: string;
   d1_databases: Array<{ binding: string }>;
+  r2_buckets: Array<{ binding: string }>;
   durable_objects: { bindings: Array<{ name: string; class_name: string }> };
 }
 
@@ -61,6 +62,7 @@ export async function startPlane({ host, port, folder, adminToken, main }: Plane
     name: config.name,
     compatibilityDate: config.compatibility_date,
     d1Databases: config.d1_databases.map(({ binding }) => binding),
+    r2Buckets: config.r2_buckets.map(({ binding }) => binding),
     durableObjects: Object.fromEntries(
       config.durable_objects.bindings.map(({ name, class_name }) => [name, { className: class_name, useSQLite: true }]),
     ),

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { GUEST_PATHS, type GuestBoot, USER, WORKSPACE } from "../../../protocol/guest.ts";
+import { ARTIFACTS, GUEST_PATHS, type GuestBoot, USER, WORKSPACE } from "../../../protocol/guest.ts";
 import { HOSTNAME } from "./system-image.ts";
 
 /** The guest keeps the first five, to run execs as another user. It drops the rest before it listens. */
@@ -27,6 +27,7 @@ export function bubblewrapArguments(layout: Layout, boot: GuestBoot, tag: string
     ...["--bind", join(layout.slot, "workspace"), WORKSPACE],
     ...["--bind", join(layout.slot, "home"), USER.home],
     ...["--bind", join(layout.slot, "tmp"), "/tmp"],
+    ...["--ro-bind", join(layout.slot, "artifacts"), ARTIFACTS],
     ...["--bind", join(layout.slot, "socket"), GUEST_PATHS.socket],
     ...layout.cgroups.flatMap(([name, folder]) => ["--bind", folder, `${GUEST_PATHS.cgroup}/${name}`]),
     ...["--", GUEST_PATHS.runtime, "--smol", "--no-install", GUEST_PATHS.script, JSON.stringify(boot), tag],

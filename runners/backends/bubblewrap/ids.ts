@@ -36,6 +36,7 @@ function createFolders(slot: Slot, owner: number | undefined): void {
   };
   make(slot.path, 0o711);
   for (const name of WRITABLE_FOLDERS) make(join(slot.path, name), name === "tmp" ? 0o1777 : 0o755, USER.id);
+  make(slot.artifactsFolder, 0o755);
   make(slot.socketFolder, 0o700, 0);
 }
 

@@ -6,7 +6,7 @@ import { GUEST_PATHS, GUEST_SOCKET } from "../../../protocol/guest.ts";
 import { newId } from "../../../protocol/ids.ts";
 import type { Backend, BackendContext } from "../backend.ts";
 import { type CgroupRoots, claimCgroups } from "../cgroup-roots.ts";
-import { removeCgroups, SandboxCgroups } from "../cgroups.ts";
+import { removeCgroups, SandboxCgroups, thawCgroups } from "../cgroups.ts";
 import { BUN, GUEST_ENTRY } from "../launcher.ts";
 import { findByArgument, identify, killAndWait, type ProcessId } from "../processes.ts";
 import { type Slot, slotsFolder } from "../slot.ts";
@@ -56,7 +56,7 @@ export class Bubblewrap implements Backend {
       this.withoutCgroups = messageOf(error);
     }
     const by = this.#cgroups ? "kernel" : "watchdog";
-    this.enforcement = { cpus: by, memoryMb: by, pids: by };
+    this.enforcement = { cpus: by, memoryMb: by, pids: by, diskMb: "none" };
   }
 
   static async open(context: BackendContext): Promise<Bubblewrap> {
@@ -97,6 +97,7 @@ export class Bubblewrap implements Backend {
   async destroy(slot: Slot): Promise<void> {
     const note = slot.readNote<Note>();
     if (!note) return;
+    thawCgroups(note.cgroups);
     // The guest comes first: when pid 1 ends, the kernel ends everything in its namespace.
     for (const each of note.processes ?? findByArgument(this.#tag(slot))) await killAndWait(each);
     await removeCgroups(note.cgroups);

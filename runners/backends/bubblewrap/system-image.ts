@@ -12,7 +12,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { GUEST_PATHS, USER, WORKSPACE } from "../../../protocol/guest.ts";
+import { ARTIFACTS, GUEST_PATHS, USER, WORKSPACE } from "../../../protocol/guest.ts";
 import { CONTROLLERS } from "../cgroup-roots.ts";
 
 export const HOSTNAME = "sandbox";
@@ -67,7 +67,17 @@ function copyPublic(from: string, to: string, stats: Stats | undefined): void {
 /** Builds the root folder of the `system` image: its `/etc`, its links, and a place for each mount. */
 export function buildSystemRoot(root: string): void {
   const cgroups = CONTROLLERS.map((name) => `${GUEST_PATHS.cgroup}/${name}`);
-  const mountPoints = ["/proc", "/dev", "/tmp", "/var", WORKSPACE, USER.home, GUEST_PATHS.socket, ...cgroups];
+  const mountPoints = [
+    "/proc",
+    "/dev",
+    "/tmp",
+    "/var",
+    ARTIFACTS,
+    WORKSPACE,
+    USER.home,
+    GUEST_PATHS.socket,
+    ...cgroups,
+  ];
   for (const path of [...mountPoints, ...sharedFolders()]) makeFolder(join(root, path));
   for (const path of [GUEST_PATHS.runtime, GUEST_PATHS.script]) makeFile(join(root, path), "");
   for (const [name, text] of Object.entries(GENERATED_ETC)) makeFile(join(root, "etc", name), text);

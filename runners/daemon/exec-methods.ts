@@ -2,34 +2,20 @@ import { NO_BYTES } from "../../protocol/bytes.ts";
 import { Channel, relay } from "../../protocol/call.ts";
 import { hasCode, SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { RunnerMethods } from "../../protocol/link.ts";
+import type { ExecMethods } from "../../protocol/link.ts";
 import type { Handlers } from "../../protocol/peer.ts";
 import type { Execs } from "./execs.ts";
 import type { Reporter } from "./reporter.ts";
-import { sandboxReport } from "./sandbox.ts";
 import type { Sandboxes } from "./sandboxes.ts";
 
-/** What the control plane can ask of a runner. */
-export function runnerMethods(sandboxes: Sandboxes, execs: Execs, reporter: Reporter): Handlers<RunnerMethods> {
+/** What the control plane can ask about execs. */
+export function execMethods(sandboxes: Sandboxes, execs: Execs, reporter: Reporter): Handlers<ExecMethods> {
   /** Reading output counts as use, but does not start a stopped sandbox. */
   const using = <T>(sandboxId: string, work: Promise<T>): Promise<T> =>
     sandboxes.find(sandboxId)?.run?.use(work) ?? work;
   const ended = (id: string): SandplaneError => new SandplaneError("conflict", `exec ${id} has ended`);
 
   return {
-    "sandbox.start": (spec) => sandboxes.start(spec).then(() => null),
-    "sandbox.update": ({ id, ...lifetime }) =>
-      sandboxes
-        .get(id)
-        .update(lifetime)
-        .then(() => null),
-    "sandbox.stop": async ({ id }) => {
-      const sandbox = sandboxes.get(id);
-      await sandbox.stop("it was stopped");
-      return sandboxReport(sandbox.record);
-    },
-    "sandbox.delete": ({ id }) => sandboxes.delete(id).then(() => null),
-
     "exec.start": async ({ process, wait, ...ref }, call) => {
       const exec = await execs.start(ref, process, (await call.collect())[Channel.data] ?? NO_BYTES);
       if (!wait) {
@@ -58,6 +44,7 @@ export function runnerMethods(sandboxes: Sandboxes, execs: Execs, reporter: Repo
     },
     "exec.kill": async ({ sandboxId, ...kill }) => {
       const exec = execs.get({ sandboxId, id: kill.id });
+      if (sandboxes.find(sandboxId)?.record.state === "paused") sandboxes.running(sandboxId);
       await sandboxes.find(sandboxId)?.run?.peer.request("exec.kill", kill);
       if (kill.signal === "SIGKILL") await exec.awaitEnd(1000);
       return null;

@@ -1,0 +1,52 @@
+import { z } from "zod";
+import { LIMITS } from "../limits.ts";
+import { Count, FilePath, Flag, Time } from "./common.ts";
+
+export const FileInfo = z
+  .object({
+    name: z.string(),
+    path: z.string().describe("Absolute."),
+    type: z.enum(["file", "directory", "symlink", "other"]),
+    size: z.int(),
+    mode: z.int().describe("Permission bits: 420 is octal 644."),
+    modifiedAt: Time,
+    target: z.string().optional().describe("Where a symlink points."),
+  })
+  .meta({ id: "FileInfo" });
+export type FileInfo = z.infer<typeof FileInfo>;
+
+export const PathQuery = z.strictObject({ path: FilePath });
+export const FolderQuery = z.strictObject({ path: FilePath.optional().describe("/workspace by default.") });
+
+export const WriteQuery = PathQuery.extend({
+  mode: z
+    .string()
+    .regex(/^[0-7]{3,4}$/, "must be octal, such as 755")
+    .optional()
+    .describe("In octal. By default an existing file keeps its mode, and a new one gets 644."),
+  upload: z
+    .string()
+    .regex(/^\w{8,64}$/, "must be 8 to 64 letters or digits")
+    .optional()
+    .describe("Makes this one part of an upload, under an id that you choose."),
+  offset: Count.optional().describe("Where this part starts. A gap is 409, with the `offset` to go on from."),
+  commit: Flag.optional().describe("This is the last part: put the file in place."),
+});
+
+export const RemoveQuery = PathQuery.extend({ recursive: Flag.optional() });
+export const WatchQuery = FolderQuery.extend({ recursive: Flag.optional() });
+export const ListQuery = FolderQuery.extend({
+  limit: Count.pipe(z.number().min(1).max(LIMITS.filePageSize)).optional(),
+  cursor: z.string().max(1024).optional(),
+});
+
+export const MakeFolder = z.strictObject({ path: FilePath }).meta({ id: "MakeFolder" });
+export const MoveFile = z
+  .strictObject({ from: FilePath, to: FilePath, overwrite: z.boolean().optional().describe("True by default.") })
+  .meta({ id: "MoveFile" });
+
+/** The data of a watch's `change` event. After `overflow`, changes were missed: list the folder again. */
+export interface FileChange {
+  type: "created" | "modified" | "removed" | "overflow";
+  path: string;
+}

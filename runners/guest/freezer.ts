@@ -1,0 +1,82 @@
+import { Signal, Turns } from "../../protocol/async.ts";
+import type { Trees } from "./tree.ts";
+
+interface Countdown {
+  leftMs: number;
+  fire: () => void;
+  since: number;
+  timer?: Timer;
+}
+
+/** Holds the workload still, for a pause or for as long as a snapshot reads its files. Timeouts stand still with it. */
+export class Freezer {
+  readonly #trees: Trees;
+  readonly #turns = new Turns();
+  readonly #thawed = new Signal();
+  readonly #countdowns = new Set<Countdown>();
+  #paused = false;
+  #holds = 0;
+  #frozen = false;
+
+  constructor(trees: Trees) {
+    this.#trees = trees;
+  }
+
+  get frozen(): boolean {
+    return this.#frozen;
+  }
+
+  /** Runs `work`, which starts a process or changes files, in a moment when the workload is not frozen. */
+  async whenThawed<T>(work: () => T): Promise<Awaited<T>> {
+    while (this.#frozen) await this.#thawed.wait();
+    return await work();
+  }
+
+  setPaused(paused: boolean): Promise<void> {
+    this.#paused = paused;
+    return this.#apply();
+  }
+
+  async hold<T>(work: () => Promise<T>): Promise<T> {
+    this.#holds++;
+    try {
+      await this.#apply();
+      return await work();
+    } finally {
+      this.#holds--;
+      await this.#apply();
+    }
+  }
+
+  /** A timer that counts only the time in which the workload can run. Returns what cancels it. */
+  after(ms: number, fire: () => void): () => void {
+    const countdown: Countdown = { leftMs: ms, fire, since: 0 };
+    this.#countdowns.add(countdown);
+    if (!this.#frozen) this.#count(countdown);
+    return () => {
+      clearTimeout(countdown.timer);
+      this.#countdowns.delete(countdown);
+    };
+  }
+
+  #count(countdown: Countdown): void {
+    countdown.since = performance.now();
+    countdown.timer = setTimeout(countdown.fire, Math.max(0, countdown.leftMs));
+  }
+
+  #apply(): Promise<void> {
+    return this.#turns.take(async () => {
+      const wanted = this.#paused || this.#holds > 0;
+      if (wanted === this.#frozen) return;
+      this.#frozen = wanted;
+      for (const countdown of this.#countdowns) {
+        clearTimeout(countdown.timer);
+        if (wanted) countdown.leftMs -= performance.now() - countdown.since;
+        else this.#count(countdown);
+      }
+      if (wanted) return this.#trees.freeze();
+      this.#trees.thaw();
+      this.#thawed.notify();
+    });
+  }
+}

@@ -1,0 +1,36 @@
+import { USER } from "../../protocol/guest.ts";
+import { libc } from "../linux/libc.ts";
+
+/** The uid to change to, where the sandbox has more than one. */
+export const EXEC_UID = process.getuid?.() === USER.id ? undefined : USER.id;
+
+const CAPABILITY_HEADER = new Uint32Array([0x20080522, 0]);
+const CAP = { chown: 0, dacOverride: 1, kill: 5, setgid: 6, setuid: 7 };
+const KEPT = Object.values(CAP).reduce((mask, cap) => mask | (1 << cap), 0);
+const FILE_POWERS = (1 << CAP.chown) | (1 << CAP.dacOverride);
+
+/** An empty inheritable set also empties the ambient one, so nothing passes through an exec. */
+export function keepCapabilities(effective: number = KEPT): number {
+  return libc.capset(CAPABILITY_HEADER, new Uint32Array([effective, KEPT, 0, 0, 0, 0]));
+}
+
+function actAs(id: number, capabilities: number): void {
+  if (EXEC_UID !== undefined) {
+    libc.setfsgid(id);
+    libc.setfsuid(id);
+  }
+  keepCapabilities(capabilities);
+}
+
+/**
+ * Runs synchronous file calls as the sandbox's user. Only this thread changes, so `work` must not be asynchronous.
+ * With `ignoreModes` it can also pass the user's own locked files and folders, as a snapshot must.
+ */
+export function asUser<T>(work: () => T, ignoreModes = false): T {
+  actAs(USER.id, ignoreModes ? KEPT : KEPT & ~FILE_POWERS);
+  try {
+    return work();
+  } finally {
+    actAs(0, KEPT);
+  }
+}

@@ -1,0 +1,68 @@
+import { and, eq, exists, isNull, lt, sql } from "drizzle-orm";
+import { SandplaneError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { snapshotParts, snapshotRoom } from "../../protocol/link.ts";
+import { database } from "../db/database.ts";
+import { type SnapshotRow, sandboxes, snapshots } from "../db/schema.ts";
+import type { Env } from "../env.ts";
+import { authenticateRunner } from "../runners/enrolment.ts";
+import { STARTING } from "../sandboxes/deadlines.ts";
+
+const ABANDONED_AT_ONCE = 10;
+
+const keyOf = (id: string, part: number | ""): string => `snapshots/${id}/${part}`;
+const notYours = (id: string): Error =>
+  new SandplaneError("not_found", `this runner has no business with snapshot ${id}`);
+
+/** Parts are separate objects, so each is under the limit on a request's body and can be sent again by itself. */
+export async function putPart(env: Env, request: Request, id: string, part: number): Promise<Response> {
+  const runner = await authenticateRunner(env, request);
+  const taking = and(eq(snapshots.id, id), eq(snapshots.runnerId, runner.id), eq(snapshots.state, "creating"));
+  const find = (): Promise<SnapshotRow | undefined> => database(env).select().from(snapshots).where(taking).get();
+  const snapshot = await find();
+  if (!snapshot) throw notYours(id);
+  const length = Number(request.headers.get("content-length") ?? Infinity);
+  if (length > LIMITS.snapshotPartBytes || part >= snapshotParts(snapshotRoom(snapshot.diskMb))) {
+    throw new SandplaneError("too_large", "the part is too large, or lies past the size of the sandbox's disk");
+  }
+  await env.SNAPSHOTS.put(keyOf(id, part), request.body);
+  if (await find()) return new Response(null, { status: 204 });
+  // It was given up meanwhile, and nothing else would remove this part.
+  await env.SNAPSHOTS.delete(keyOf(id, part));
+  throw notYours(id);
+}
+
+/** A runner can read a snapshot only while it is starting a sandbox from it. */
+export async function getPart(env: Env, request: Request, id: string, part: number): Promise<Response> {
+  const runner = await authenticateRunner(env, request);
+  const db = database(env);
+  const restoring = and(
+    eq(sandboxes.runnerId, runner.id),
+    isNull(sandboxes.purgedAt),
+    STARTING,
+    sql`${sandboxes.origin} ->> 'snapshot' = ${id}`,
+  );
+  const allowed = and(eq(snapshots.id, id), exists(db.select({ id: sandboxes.id }).from(sandboxes).where(restoring)));
+  const object = (await db.$count(snapshots, allowed)) > 0 ? await env.SNAPSHOTS.get(keyOf(id, part)) : null;
+  if (!object) throw notYours(id);
+  return new Response(object.body, { headers: { "content-type": "application/octet-stream" } });
+}
+
+/** The row goes last, so that an interrupted removal is taken up again. */
+export async function removeSnapshot(env: Env, id: string): Promise<void> {
+  const db = database(env);
+  await db.update(snapshots).set({ state: "removing" }).where(eq(snapshots.id, id));
+  for (let more = true; more; ) {
+    const { objects, truncated } = await env.SNAPSHOTS.list({ prefix: keyOf(id, "") });
+    if (objects.length > 0) await env.SNAPSHOTS.delete(objects.map(({ key }) => key));
+    more = truncated;
+  }
+  await db.delete(snapshots).where(eq(snapshots.id, id));
+}
+
+export async function removeAbandonedSnapshots(env: Env): Promise<void> {
+  const abandoned = and(sql`${snapshots.state} != 'ready'`, lt(snapshots.createdAt, Date.now() - LIMITS.prepareMs));
+  for (const { id } of await database(env).select().from(snapshots).where(abandoned).limit(ABANDONED_AT_ONCE)) {
+    await removeSnapshot(env, id);
+  }
+}

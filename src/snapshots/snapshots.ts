@@ -1,0 +1,65 @@
+import { and, desc, eq, type SQL } from "drizzle-orm";
+import type { Page } from "../../protocol/api/common.ts";
+import type { CreateSnapshot, Snapshot } from "../../protocol/api/snapshots.ts";
+import { SandplaneError } from "../../protocol/errors.ts";
+import { newId } from "../../protocol/ids.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { SnapshotContents } from "../../protocol/link.ts";
+import type { Caller } from "../access/caller.ts";
+import { isoTime } from "../db/database.ts";
+import { type SnapshotRow, snapshots } from "../db/schema.ts";
+import { type PageRequest, page, pastCursor } from "../http/paging.ts";
+import { inSandbox, liveSandbox } from "../sandboxes/start.ts";
+import { removeSnapshot } from "./bucket.ts";
+
+/** A tar of `/workspace`, `/home/user` and `/tmp`, compressed with zstd. */
+const FORMAT = 1;
+
+export function viewSnapshot({ id, name, sandboxId, bytes, diskMb, createdAt }: SnapshotRow): Snapshot {
+  return { id, name, sandboxId, bytes, diskMb, createdAt: isoTime(createdAt) };
+}
+
+const readyFor = ({ tenantId }: Caller): SQL | undefined =>
+  and(eq(snapshots.tenantId, tenantId), eq(snapshots.state, "ready"));
+
+export async function findSnapshot(caller: Caller, id: string): Promise<SnapshotRow> {
+  const row = await caller.db
+    .select()
+    .from(snapshots)
+    .where(and(eq(snapshots.id, id), readyFor(caller)))
+    .get();
+  if (!row) throw new SandplaneError("not_found", `there is no snapshot ${id}`);
+  return row;
+}
+
+export function listSnapshots(caller: Caller, query: PageRequest): Promise<Page<Snapshot>> {
+  const where = and(readyFor(caller), pastCursor(snapshots.id, query));
+  return page(caller.db.select().from(snapshots).where(where).orderBy(desc(snapshots.id)), query, viewSnapshot);
+}
+
+export async function takeSnapshot(caller: Caller, sandboxId: string, { name }: CreateSnapshot): Promise<Snapshot> {
+  const { db, env, tenantId } = caller;
+  const { runnerId, diskMb } = await liveSandbox(caller, sandboxId);
+  const [id, createdAt] = [newId("sn"), Date.now()];
+  const unfinished = { state: "creating", format: FORMAT, bytes: 0, sha256: "" } as const;
+  await db.insert(snapshots).values({ id, name, tenantId, sandboxId, runnerId, diskMb, createdAt, ...unfinished });
+  try {
+    const contents = await inSandbox(caller, sandboxId, (runner) =>
+      runner.poll("sandbox.snapshot", { id: sandboxId, snapshotId: id }, createdAt + LIMITS.prepareMs),
+    );
+    const [row] = await db
+      .update(snapshots)
+      .set({ state: "ready", ...SnapshotContents.parse(contents) })
+      .where(and(eq(snapshots.id, id), eq(snapshots.state, "creating")))
+      .returning();
+    if (!row) throw new SandplaneError("conflict", "the snapshot took too long, and was given up");
+    return viewSnapshot(row);
+  } catch (error) {
+    caller.waitUntil(removeSnapshot(env, id));
+    throw error;
+  }
+}
+
+export async function deleteSnapshot(caller: Caller, id: string): Promise<void> {
+  await removeSnapshot(caller.env, (await findSnapshot(caller, id)).id);
+}
