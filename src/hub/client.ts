@@ -16,6 +16,7 @@ type ValueOf<Answer> = Answer extends { done: true; value: infer Value } ? Value
 
 /** A hub holds an RPC's input whole, in memory that all the runner's tenants share. */
 const RPC_INPUT_BYTES = 8 * 1024;
+const POLL_PAUSE_MS = 250;
 const MOST_ATTEMPTS = 100;
 /** An attempt that lasted this long had reached the runner. */
 const REACHED_MS = 1000;
@@ -102,6 +103,8 @@ export class RunnerClient {
       const answer = result as Polled<ValueOf<Result<Name>>>;
       if (answer.done) return answer.value;
       if (this.#signal?.aborted) throw new SandplaneError("disconnected", "the client left");
+      // A runner holds each of these for a while. One that does not must not use up this request's subrequests.
+      await sleep(POLL_PAUSE_MS);
     }
   }
 

@@ -7,7 +7,7 @@ import { refusal, useStack } from "../support/fixture.ts";
 import { followEvents, followRaw } from "../support/followers.ts";
 import { probeOf } from "../support/probe.ts";
 import { never, tenantWithStandIn } from "../support/stand-in.ts";
-import { apiRoutes } from "./routes.ts";
+import { apiRoutes, VALID } from "./routes.ts";
 
 vi.setConfig({ maxConcurrency: 20 });
 const stack = useStack();
@@ -142,9 +142,9 @@ describe.concurrent("tenants", () => {
     );
     expect(routes.length).toBeGreaterThanOrEqual(12);
     for (const { method, path } of routes) {
-      const body = method === "POST" && path.endsWith("/execs") ? { command: "true" } : undefined;
+      const [query = "", body] = VALID[`${method} ${path.split("/").at(-1)}`] ?? [];
       const unknown = refusal(404, "not_found", { message: `there is no sandbox ${sandbox.id}` });
-      expect(await stranger.send(method, path, body), `${method} ${path}`).toMatchObject(unknown);
+      expect(await stranger.send(method, path + query, body), `${method} ${path}`).toMatchObject(unknown);
     }
     expect((await list(stranger)).body.items).toEqual([]);
     expect(runner.calls).toHaveLength(calls);

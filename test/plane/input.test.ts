@@ -43,18 +43,14 @@ test.for([
   ...Object.entries({
     mounts: [],
     seed: {},
-    snapshot: "s",
     network: "on",
     image: "alpine",
     profile: "workstation",
   }).map(([field, value]) => ["POST /v1/sandboxes", { [field]: value }]),
-  ["POST /v1/sandboxes", { limits: { diskMb: 1 } }],
   ["PATCH SANDBOX", { network: { allow: ["example.com"] } }],
-  ["POST SANDBOX/execs", { command: "true", pty: true }],
   ["POST SANDBOX/execs", { command: "true", user: "root" }],
   ["POST /v1/tokens", { name: "t", sandboxId: "s" }],
-  ["POST SANDBOX/pause", {}],
-  ["PUT SANDBOX/files?path=a", {}],
+  ["POST /v1/approvals/one", {}],
 ])("%s with %j is not supported yet", async ([request, body]) => {
   expect(await send(request, body)).toMatchObject(refusal(400, "not_supported"));
 });

@@ -10,3 +10,13 @@ export async function apiRoutes(stack, params = {}) {
   );
   return routes.filter(({ scope }) => scope);
 }
+
+/** The query and body that a route insists on, by its method and last segment. */
+export const VALID = {
+  "POST execs": ["", { command: "true" }],
+  "POST resize": ["", { cols: 80, rows: 24 }],
+  "POST seed": ["", { tarball: { base64: "AAAA" } }],
+  "POST mkdir": ["", { path: "a" }],
+  "POST move": ["", { from: "a", to: "b" }],
+  ...Object.fromEntries(["GET files", "PUT files", "DELETE files", "GET stat"].map((route) => [route, ["?path=a"]])),
+};

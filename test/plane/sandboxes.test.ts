@@ -2,7 +2,7 @@ import { describe, test } from "vitest";
 import { Sandbox } from "../../protocol/api/sandboxes.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
 import { atOnce, NOTHING_USED, refusal, stateOf, tally, usedBy, useStack } from "../support/fixture.ts";
-import { execReport, never, tenantWithStandIn } from "../support/stand-in.ts";
+import { execReport, never, STARTED, tenantWithStandIn } from "../support/stand-in.ts";
 
 const stack = useStack();
 const post = (api, body, key) => api.send("POST", "/v1/sandboxes", body, key && { "idempotency-key": key });
@@ -150,7 +150,9 @@ describe.concurrent("delete", () => {
 
   test("a start that finishes after the delete does not bring the sandbox back", async ({ expect }) => {
     const ready = Promise.withResolvers();
-    const { api, runner } = await tenantWithStandIn(stack, { methods: { "sandbox.start": () => ready.promise } });
+    const { api, runner } = await tenantWithStandIn(stack, {
+      methods: { "sandbox.start": () => ready.promise.then(() => STARTED) },
+    });
     const created = post(api);
     await expect.poll(() => runner.calls).toHaveLength(1);
     const { id } = runner.calls[0].params;

@@ -9,6 +9,8 @@ import { apiClient } from "./api.ts";
 
 export const never = () => new Promise(() => {});
 
+export const STARTED = { done: true, value: null };
+
 export const decline = () => Promise.reject(new SandplaneError("no_runner", "the runner is short of memory"));
 
 export const execReport = (sandboxId: string, id: string, more = {}) => ({
@@ -37,6 +39,7 @@ export class StandIn {
     "sandbox.start": ({ id, generation }) => {
       if (generation > (this.sandboxes.get(id)?.generation ?? 0))
         this.sandboxes.set(id, { id, generation, state: "running" });
+      return STARTED;
     },
     "sandbox.update": () => {},
     "sandbox.stop": ({ id }) => Object.assign(this.sandboxes.get(id), { state: "stopped" }),
@@ -88,7 +91,7 @@ export class StandIn {
 
   /** Returns the hub's corrections, and does not act on them. */
   async hello() {
-    const enforcement = { cpus: "kernel", memoryMb: "kernel", pids: "kernel" };
+    const enforcement = { cpus: "kernel", memoryMb: "kernel", pids: "kernel", diskMb: "kernel" };
     const sandboxes = [...this.sandboxes.values()];
     const hello = { isolation: "bubblewrap", enforcement, capacity: this.capacity, sandboxes };
     return (await this.hub.request("hello", hello)).result;
