@@ -1,0 +1,36 @@
+import { type ErrorCode, messageOf, SandplaneError } from "../../../protocol/errors.ts";
+
+const DISK_FULL = "the sandbox's disk is full: remove files, or ask for a larger limits.diskMb";
+
+const CAUSES: Record<string, [ErrorCode, string] | undefined> = {
+  ENOENT: ["not_found", "no such file or folder"],
+  EACCES: ["forbidden", "permission denied"],
+  EPERM: ["forbidden", "operation not permitted"],
+  EROFS: ["forbidden", "read-only file system"],
+  ELOOP: ["forbidden", "too many symlinks, or a link in /proc, which file calls do not follow"],
+  EISDIR: ["conflict", "is a folder"],
+  ENOTDIR: ["conflict", "a folder is needed where there is a file"],
+  EEXIST: ["conflict", "already exists"],
+  ENOTEMPTY: ["conflict", "the folder is not empty"],
+  EBUSY: ["conflict", "is a mount point"],
+  ENXIO: ["conflict", "is not a regular file"],
+  EMLINK: ["conflict", "too many hard links"],
+  EINVAL: ["invalid", "invalid argument"],
+  ENAMETOOLONG: ["invalid", "the name is too long"],
+  EFBIG: ["too_large", "the file is too large"],
+  EMFILE: ["rate_limited", "too many open files"],
+  ENOSPC: ["disk_full", DISK_FULL],
+  EDQUOT: ["disk_full", DISK_FULL],
+};
+
+/** Whether a system call failed with one of these names, such as `ENOENT`. */
+export function failedWith(error: unknown, ...names: string[]): boolean {
+  return names.includes((error as { code?: string } | undefined)?.code ?? "");
+}
+
+/** What a user is told of a failed system call: their own path, and the cause. */
+export function fileError(error: unknown, path: string): SandplaneError {
+  if (error instanceof SandplaneError) return error;
+  const [code, cause] = CAUSES[(error as { code?: string } | undefined)?.code ?? ""] ?? ["internal", messageOf(error)];
+  return new SandplaneError(code, `${path}: ${cause}`);
+}
