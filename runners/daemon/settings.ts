@@ -1,5 +1,7 @@
 import { readFileSync } from "node:fs";
+import { isIP } from "node:net";
 import { totalmem } from "node:os";
+import ipaddr from "ipaddr.js";
 import { parse } from "smol-toml";
 import { z } from "zod";
 import { messageOf } from "../../protocol/errors.ts";
@@ -14,6 +16,22 @@ const numeric = (schema: z.ZodNumber): z.ZodType<number> =>
 const Switch = z.union([z.boolean(), z.stringbool()], "must be true or false");
 const oneOf = <const Word extends string>(...words: Word[]): z.ZodType<Word> =>
   z.string().toLowerCase().pipe(z.enum(words));
+const listOf = (item: z.ZodType<string>): z.ZodType<string[]> =>
+  z.preprocess(
+    (value) => (typeof value === "string" ? (value.match(/[^\s,]+/g) ?? []) : value),
+    z.array(item).default([]),
+  );
+
+const Range = z
+  .string()
+  .refine(
+    (text) => isIP(text.split("/")[0] ?? "") !== 0 && (!text.includes("/") || ipaddr.isValidCIDR(text)),
+    "must be an address, or a range such as 10.0.0.0/8",
+  );
+const HostPattern = z
+  .string()
+  .toLowerCase()
+  .regex(/^((\*\.)?[\w-]+(\.[\w-]+)*|\[[\da-f:]+\])$/, "must be a host such as example.com or *.example.com");
 
 const SECTIONS = {
   runner: z.object({
@@ -27,6 +45,15 @@ const SECTIONS = {
     sandboxes: numeric(z.int().min(0).max(LIMITS.runnerSandboxes)).default(LIMITS.runnerSandboxes),
     cpus: numeric(z.number().min(0).max(1e6)).default(1e6),
     memoryMb: numeric(z.int().min(0).max(1e9)).default(Math.floor((totalmem() * MEMORY_OVERCOMMIT) / 2 ** 20)),
+  }),
+  sources: z.object({ allowedAddresses: listOf(Range) }),
+  artifacts: z.object({
+    allowedHosts: listOf(HostPattern),
+    maxMb: numeric(z.int().min(0).max(1e9)).default(32_768),
+    keepMs: numeric(z.int().min(0)).default(7 * 24 * 3_600_000),
+    sendHuggingFaceToken: Switch.default(false),
+    huggingFaceTokenFile: z.string().min(1).optional(),
+    huggingFaceTokenVariable: z.string().min(1).default("HF_TOKEN"),
   }),
   pool: z.object({ size: numeric(z.int().min(0).max(256)).default(4) }),
   log: z.object({ level: oneOf("debug", "info", "warn", "error", "silent").default("info") }),
@@ -100,7 +127,7 @@ export function loadSettings(
   const { data, error } = Settings.safeParse(values);
   if (data) return data;
   const problems = error.issues.map(
-    ({ path, message }) => `${path.join(".")} (from ${sources.get(path.join("."))}): ${message}`,
+    ({ path, message }) => `${path.join(".")} (from ${sources.get(path.slice(0, 2).join("."))}): ${message}`,
   );
   throw new Error(`invalid setting ${problems.join("; ")}`);
 }

@@ -4,6 +4,8 @@ import type { Slot } from "../../backends/slot.ts";
 import type { Guests } from "../guests.ts";
 import type { Run } from "../run.ts";
 import type { Settings } from "../settings.ts";
+import { failure } from "./failures.ts";
+import { unpack } from "./unpack.ts";
 
 export interface FetchingOptions {
   base: string;
@@ -23,5 +25,9 @@ export interface Fetching {
 }
 
 export function createFetching(_options: FetchingOptions): Fetching {
-  return { copyArtifacts() {}, prune() {} } as unknown as Fetching;
+  const seed: Fetching["seed"] = (run, seed, tarball) =>
+    unpack(run, seed, [tarball]).catch((error) => {
+      throw failure(error, "seed.tarball", "could not unpack the tarball");
+    });
+  return { seed, copyArtifacts() {}, prune() {} } as unknown as Fetching;
 }

@@ -1,0 +1,14 @@
+import type { Seed } from "../../../protocol/api/sources.ts";
+import { hasCode } from "../../../protocol/errors.ts";
+import { WORKSPACE } from "../../../protocol/guest.ts";
+import type { Run } from "../run.ts";
+import { feed } from "../snapshots.ts";
+
+/** Has the sandbox's own guest unpack a tar into the seed's folder. */
+export async function unpack(run: Run, seed: Seed, tar: AsyncIterable<Uint8Array> | Uint8Array[]): Promise<void> {
+  const params = { path: seed.path ?? WORKSPACE, stripComponents: seed.tarball?.stripComponents };
+  await feed(run.peer.open("archive.unpack", params), tar).catch((error) => {
+    // An archive that the guest refuses is a failed source, not a bad request or a matter of policy.
+    throw hasCode(error, "invalid", "forbidden") ? new Error(error.message) : error;
+  });
+}
