@@ -11,15 +11,18 @@ export interface CallOptions {
 export type Query = Record<string, string | number | boolean | string[] | undefined>;
 
 export interface ApiRequest extends CallOptions {
-  method: "GET" | "POST" | "PATCH" | "DELETE";
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   path: string;
   query?: Query;
   headers?: Record<string, string>;
-  body?: object | Uint8Array;
+  /** Bytes, a Blob or a stream go as they are, and anything else as JSON. */
+  body?: object;
   /** Sending it twice could have two effects, so it is never retried. */
   once?: boolean;
   /** The answer waits on a process, so it may outlast the time-outs of fetch and of proxies. */
   patient?: boolean;
+  /** Sees the headers of each successful answer. */
+  onHeaders?: (headers: Headers) => void;
 }
 
 /** A server that has never answered is more likely a wrong URL than an outage, and the user should hear soon. */
@@ -86,22 +89,26 @@ export class Http {
   }
 
   /** One attempt, which returns a successful response with its body unread. */
-  async open({ method, path, query, headers, body, signal }: ApiRequest): Promise<Response> {
+  async open({ method, path, query, headers, body, signal, onHeaders }: ApiRequest): Promise<Response> {
     const { url, token, fetch } = this.#settings;
-    const raw = body instanceof Uint8Array;
+    const raw = body instanceof Uint8Array || body instanceof Blob || body instanceof ReadableStream;
     const type = body && { "content-type": raw ? "application/octet-stream" : "application/json" };
     const response = await this.overNetwork(
       fetch(`${url}/v1${path}${search(query)}`, {
         method,
         headers: { authorization: `Bearer ${token}`, ...type, ...headers },
         body: raw ? (body as Uint8Array<ArrayBuffer>) : JSON.stringify(body),
+        ...(body instanceof ReadableStream && { duplex: "half" }),
         // Following a redirect would turn a POST into a GET.
         redirect: "manual",
         signal,
       }),
     );
     this.#answered = true;
-    if (response.ok) return response;
+    if (response.ok) {
+      onHeaders?.(response.headers);
+      return response;
+    }
     const answer = parseJson(await this.overNetwork(response.text())) as { error?: ErrorBody } | null | undefined;
     throw answer?.error?.code ? SandplaneError.from(answer.error) : this.#foreign(response);
   }

@@ -1,13 +1,20 @@
-import type { PatchSandbox, Sandbox } from "../../protocol/api/sandboxes.ts";
+import type { ForkSandbox, PatchSandbox, Sandbox } from "../../protocol/api/sandboxes.ts";
+import type { CreateSnapshot, Snapshot } from "../../protocol/api/snapshots.ts";
+import { type CreationOptions, creation } from "./creation.ts";
 import type { EndedExec, ExecHandle } from "./exec-handle.ts";
 import { type Command, type ExecOptions, Execs, type StartOptions } from "./execs.ts";
+import { Files } from "./files.ts";
 import { type ApiRequest, type CallOptions, type Http, segment } from "./http.ts";
+import { encodeSeed, type SeedOptions } from "./seed.ts";
+
+export type ForkOptions = ForkSandbox & CreationOptions;
 
 export class SandboxHandle implements AsyncDisposable {
   readonly id: string;
   /** The sandbox as the server last described it. */
   info: Sandbox;
   readonly execs: Execs;
+  readonly files: Files;
   readonly #http: Http;
   readonly #path: string;
 
@@ -17,6 +24,7 @@ export class SandboxHandle implements AsyncDisposable {
     this.#http = http;
     this.#path = `/sandboxes/${segment(info.id)}`;
     this.execs = new Execs(http, this.#path);
+    this.files = new Files(http, this.#path);
   }
 
   /** Runs a command to its end. A command that fails is a result like any other: look at `end`. */
@@ -40,6 +48,31 @@ export class SandboxHandle implements AsyncDisposable {
   /** Ends its processes and keeps its files. The next exec starts it again. */
   stop({ signal }: CallOptions = {}): Promise<Sandbox> {
     return this.#describe({ method: "POST", path: `${this.#path}/stop`, signal });
+  }
+
+  /** Freezes its processes. Its files can still be read. */
+  pause({ signal }: CallOptions = {}): Promise<Sandbox> {
+    return this.#describe({ method: "POST", path: `${this.#path}/pause`, signal });
+  }
+
+  /** Continues a paused sandbox, or starts a stopped one. */
+  resume({ signal }: CallOptions = {}): Promise<Sandbox> {
+    return this.#describe({ method: "POST", path: `${this.#path}/resume`, signal });
+  }
+
+  /** Stores its files as they are now. Never retried: a second request would make a second snapshot. */
+  snapshot({ signal, ...body }: CreateSnapshot & CallOptions = {}): Promise<Snapshot> {
+    return this.#http.call({ method: "POST", path: `${this.#path}/snapshots`, body, once: true, signal });
+  }
+
+  /** Makes an independent sandbox with a copy of this one's files, and none of its processes. */
+  async fork(options: ForkOptions = {}): Promise<SandboxHandle> {
+    return new SandboxHandle(this.#http, await this.#http.call(creation(`${this.#path}/fork`, options)));
+  }
+
+  /** Fills a folder from git or a tarball. Never retried. */
+  async seed({ signal, ...seed }: SeedOptions & CallOptions): Promise<void> {
+    await this.#http.call({ method: "POST", path: `${this.#path}/seed`, body: encodeSeed(seed), once: true, signal });
   }
 
   async delete({ signal }: CallOptions = {}): Promise<void> {

@@ -1,12 +1,12 @@
 import type { CreateSandbox, Sandbox, SandboxQuery } from "../../protocol/api/sandboxes.ts";
-import { newId } from "../../protocol/ids.ts";
+import { type CreationOptions, creation } from "./creation.ts";
 import { type CallOptions, type Http, segment } from "./http.ts";
 import { type Listing, type ListOptions, list } from "./listing.ts";
 import { SandboxHandle } from "./sandbox-handle.ts";
+import { encodeSeed, type SeedOptions } from "./seed.ts";
 
-export interface CreateOptions extends CreateSandbox, CallOptions {
-  /** Chosen for you. Pass your own to make a create safe to repeat across runs of your program. */
-  idempotencyKey?: string;
+export interface CreateOptions extends Omit<CreateSandbox, "seed">, CreationOptions {
+  seed?: SeedOptions | undefined;
 }
 
 export type SandboxFilter = Omit<SandboxQuery, "limit" | "cursor">;
@@ -18,9 +18,9 @@ export class Sandboxes {
     this.#http = http;
   }
 
-  async create({ signal, idempotencyKey = newId("rq"), ...body }: CreateOptions = {}): Promise<SandboxHandle> {
-    const headers = { "idempotency-key": idempotencyKey };
-    return this.#handle(await this.#http.call({ method: "POST", path: "/sandboxes", headers, body, signal }));
+  async create({ seed, ...options }: CreateOptions = {}): Promise<SandboxHandle> {
+    const fields = { ...options, seed: seed && encodeSeed(seed) };
+    return this.#handle(await this.#http.call(creation("/sandboxes", fields)));
   }
 
   async get(id: string, { signal }: CallOptions = {}): Promise<SandboxHandle> {

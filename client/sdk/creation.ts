@@ -1,0 +1,13 @@
+import { newId } from "../../protocol/ids.ts";
+import type { ApiRequest, CallOptions } from "./http.ts";
+
+export interface CreationOptions extends CallOptions {
+  /** Chosen for you. Pass your own to make a create safe to repeat across runs of your program. */
+  idempotencyKey?: string;
+}
+
+/** A request that makes a sandbox. Filling one can take long, and the key makes a repeat join the same create. */
+export function creation(path: string, options: CreationOptions): ApiRequest {
+  const { signal, idempotencyKey = newId("rq"), ...body } = options;
+  return { method: "POST", path, headers: { "idempotency-key": idempotencyKey }, body, patient: true, signal };
+}
