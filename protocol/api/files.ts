@@ -18,26 +18,36 @@ export type FileInfo = z.infer<typeof FileInfo>;
 export const PathQuery = z.strictObject({ path: FilePath });
 export const FolderQuery = z.strictObject({ path: FilePath.optional().describe("/workspace by default.") });
 
+const UploadId = z.string().regex(/^\w{8,64}$/, "must be 8 to 64 letters or digits");
+
+export const ReadHeaders = z.object({
+  range: z.string().optional().describe("One range of bytes."),
+  "if-match": z.string().max(1024).optional().describe("The answer is 409 unless this is still the file's ETag."),
+  "if-range": z.string().max(1024).optional(),
+});
+
 export const WriteQuery = PathQuery.extend({
   mode: z
     .string()
     .regex(/^[0-7]{3,4}$/, "must be octal, such as 755")
     .optional()
     .describe("In octal. By default an existing file keeps its mode, and a new one gets 644."),
-  upload: z
-    .string()
-    .regex(/^\w{8,64}$/, "must be 8 to 64 letters or digits")
-    .optional()
-    .describe("Makes this one part of an upload, under an id that you choose."),
+  upload: UploadId.optional().describe("Makes this one part of an upload, under an id that you choose."),
   offset: Count.optional().describe("Where this part starts. A gap is 409, with the `offset` to go on from."),
   commit: Flag.optional().describe("This is the last part: put the file in place."),
 });
 
-export const RemoveQuery = PathQuery.extend({ recursive: Flag.optional() });
+export const RemoveQuery = PathQuery.extend({
+  recursive: Flag.optional(),
+  upload: UploadId.optional().describe("Drops this unfinished upload instead, and leaves the file alone."),
+});
 export const WatchQuery = FolderQuery.extend({ recursive: Flag.optional() });
 export const ListQuery = FolderQuery.extend({
   limit: Count.pipe(z.number().min(1).max(LIMITS.filePageSize)).optional(),
-  cursor: z.string().max(1024).optional(),
+  cursor: z
+    .string()
+    .regex(/^[\w-]{1,1024}$/, "must be the nextCursor of an earlier page")
+    .optional(),
 });
 
 export const MakeFolder = z.strictObject({ path: FilePath }).meta({ id: "MakeFolder" });
@@ -46,7 +56,5 @@ export const MoveFile = z
   .meta({ id: "MoveFile" });
 
 /** The data of a watch's `change` event. After `overflow`, changes were missed: list the folder again. */
-export interface FileChange {
-  type: "created" | "modified" | "removed" | "overflow";
-  path: string;
-}
+export const FileChange = z.object({ type: z.enum(["created", "modified", "removed", "overflow"]), path: z.string() });
+export type FileChange = z.infer<typeof FileChange>;

@@ -1,7 +1,102 @@
-import type { RunnerFileMethods } from "../../protocol/files.ts";
+import { pageOf } from "../../protocol/api/common.ts";
+import { FileInfo } from "../../protocol/api/files.ts";
+import { withDeadline } from "../../protocol/async.ts";
+import { type Call, Channel, relay } from "../../protocol/call.ts";
+import { asSandplaneError } from "../../protocol/errors.ts";
+import type { IntoSandbox, RunnerFileMethods, UploadRef } from "../../protocol/files.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { Polled } from "../../protocol/link.ts";
 import type { Handlers } from "../../protocol/peer.ts";
+import type { Run } from "./run.ts";
 import type { Sandboxes } from "./sandboxes.ts";
 
-export function fileMethods(_sandboxes: Sandboxes): Handlers<RunnerFileMethods> {
-  return {};
+type Method = keyof RunnerFileMethods;
+
+const FilePage = pageOf(FileInfo);
+const ANNOUNCEMENT = new Uint8Array(1);
+const STILL_WORKING = new Error("the guest is still working");
+
+/** A stop would drop an unfinished upload, so each counts as use until its next part is overdue. */
+class UploadHolds {
+  readonly #releases = new Map<string, () => void>();
+
+  set(run: Run | undefined, { sandboxId, upload, path }: IntoSandbox & UploadRef): void {
+    const key = `${sandboxId} ${upload} ${path}`;
+    this.#releases.get(key)?.();
+    if (!run) return;
+    const held = Promise.withResolvers<void>();
+    const release = (): void => {
+      clearTimeout(timer);
+      this.#releases.delete(key);
+      held.resolve();
+    };
+    const timer = setTimeout(release, LIMITS.uploadIdleMs).unref();
+    this.#releases.set(key, release);
+    void run.use(held.promise);
+  }
+}
+
+/** Passes file calls to the guest. The daemon itself never opens a path that a user chose. */
+export function fileMethods(sandboxes: Sandboxes): Handlers<RunnerFileMethods> {
+  const holds = new UploadHolds();
+
+  async function running(id: string, or?: "or paused"): Promise<Run> {
+    await sandboxes.find(id)?.settled();
+    return sandboxes.running(id, or);
+  }
+
+  async function pass(method: Method, params: IntoSandbox, call: Call, or?: "or paused"): Promise<unknown> {
+    const { sandboxId, announce, ...rest } = params;
+    const run = await running(sandboxId, or);
+    if (announce) await call.send(Channel.data, ANNOUNCEMENT);
+    return run.use(relay(call, run.peer.open(method, rest as never)));
+  }
+
+  const passing =
+    (method: Method, or?: "or paused") =>
+    (params: IntoSandbox, call: Call): Promise<null> =>
+      pass(method, params, call, or).then(() => null);
+
+  /** For work on a whole tree, which may outlast a call. The guest knows a repeat by its id. */
+  const polling =
+    (method: Method) =>
+    async ({ sandboxId, ...params }: IntoSandbox): Promise<Polled<null>> => {
+      const run = await running(sandboxId);
+      try {
+        await withDeadline(run.use(run.peer.request(method, params as never)), LIMITS.longPollMs, () => STILL_WORKING);
+        return { done: true, value: null };
+      } catch (error) {
+        if (error === STILL_WORKING) return { done: false };
+        throw error;
+      }
+    };
+
+  return {
+    "files.read": passing("files.read", "or paused"),
+    "files.watch": passing("files.watch", "or paused"),
+    "archive.pack": passing("archive.pack", "or paused"),
+    "files.stat": async (params, call) => FileInfo.parse(await pass("files.stat", params, call, "or paused")),
+    "files.list": async (params, call) => FilePage.parse(await pass("files.list", params, call, "or paused")),
+    "files.write": passing("files.write"),
+    "files.mkdir": passing("files.mkdir"),
+    "archive.unpack": passing("archive.unpack"),
+    "files.move": polling("files.move"),
+    "files.remove": polling("files.remove"),
+    "files.writePart": async (part, call) => {
+      let unfinished = !part.commit;
+      try {
+        return await passing("files.writePart")(part, call);
+      } catch (error) {
+        const { code, details } = asSandplaneError(error);
+        unfinished = code === "disconnected" || code === "sandbox_paused" || Boolean(details.offset);
+        throw error;
+      } finally {
+        holds.set(unfinished ? sandboxes.find(part.sandboxId)?.run : undefined, part);
+      }
+    },
+    "files.abandon": (upload, call) => {
+      holds.set(undefined, upload);
+      return passing("files.abandon", "or paused")(upload, call);
+    },
+  };
 }

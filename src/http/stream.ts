@@ -1,7 +1,18 @@
+import { withDeadline } from "../../protocol/async.ts";
+import { toBytes } from "../../protocol/bytes.ts";
+import { type Call, Channel } from "../../protocol/call.ts";
+import { SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Caller } from "../access/caller.ts";
+import { disclose } from "../db/database.ts";
 
 export type Write = (bytes: Uint8Array) => Promise<void>;
+
+/** Without no-transform the edge compresses a body, and so holds it back. */
+export const RAW_HEADERS = { "cache-control": "no-store, no-transform", "x-content-type-options": "nosniff" };
+
+const KEEP_ALIVE_MS = 15_000;
+const KEEP_ALIVE = toBytes(": keep-alive\n\n");
 
 /**
  * An answer whose body is written as it comes, at the client's pace, for as long as the token holds.
@@ -12,8 +23,11 @@ export function streamResponse(
   headers: Record<string, string>,
   source: { close(): void },
   produce: (write: Write) => Promise<unknown>,
+  status = 200,
 ): Response {
-  const { readable, writable } = new IdentityTransformStream();
+  // Workerd sends a Content-Length only for a stream that enforces it.
+  const length = headers["content-length"];
+  const { readable, writable } = length ? new FixedLengthStream(Number(length)) : new IdentityTransformStream();
   const writer = writable.getWriter();
   // Workerd learns that a client has left only by writing to it, so a silent stream would hold its place for ever.
   const watch = (): number => setTimeout(() => source.close(), LIMITS.idleStreamMs);
@@ -34,7 +48,44 @@ export function streamResponse(
       .then(() => writer.close())
       .catch((error) => writer.abort(error)),
   );
-  // Without no-transform the edge compresses the body, and so holds it back.
-  const always = { "cache-control": "no-store, no-transform", "x-content-type-options": "nosniff" };
-  return new Response(readable, { headers: { ...always, ...headers } });
+  return new Response(readable, { status, headers: { ...RAW_HEADERS, ...headers } });
+}
+
+export function serverEvent(name: string, data: unknown): string {
+  return `event: ${name}\ndata: ${JSON.stringify(data)}\n\n`;
+}
+
+/** Keeps a stream of server-sent events alive while `produce` runs, and tells its failure as an `error` event. */
+export async function keepEvents(write: Write, source: { close(): void }, produce: () => Promise<void>): Promise<void> {
+  const keepAlive = setInterval(() => write(KEEP_ALIVE).catch(() => source.close()), KEEP_ALIVE_MS);
+  try {
+    await produce();
+  } catch (error) {
+    // If it is the client that has gone, this write fails first, and nothing is logged.
+    await write(KEEP_ALIVE);
+    await write(toBytes(serverEvent("error", { error: disclose(error).toJSON() })));
+  } finally {
+    clearInterval(keepAlive);
+  }
+}
+
+/** Passes a request's body into a call at the callee's pace. The input ends only if the whole body came. */
+export async function sendBody(body: ReadableStream | null, call: Call): Promise<void> {
+  const reader = body?.getReader({ mode: "byob" });
+  const broken = (how: string): Error => new SandplaneError("invalid", `the request's body ${how}`);
+  try {
+    while (reader && !call.closed) {
+      // A plain read gives 4 KiB at a time, and each would become a frame.
+      const read = reader
+        .readAtLeast(LIMITS.dataFrameBytes, new Uint8Array(LIMITS.dataFrameBytes))
+        .catch(() => Promise.reject(broken("was cut short")));
+      const { value, done } = await withDeadline(read, LIMITS.idleStreamMs, () => broken("stopped coming"));
+      if (value) await call.send(Channel.data, value);
+      if (done) break;
+    }
+    call.end();
+  } finally {
+    // What is left can then be discarded, so that the client gets to read an early answer.
+    await Promise.try(() => reader?.releaseLock()).catch(() => {});
+  }
 }

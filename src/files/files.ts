@@ -1,0 +1,36 @@
+import type { RunnerFileMethods } from "../../protocol/files.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { RunnerMethods } from "../../protocol/link.ts";
+import type { Caller } from "../access/caller.ts";
+import { streamResponse } from "../http/stream.ts";
+import { inSandbox } from "../sandboxes/start.ts";
+import { FileStream } from "./stream.ts";
+
+export const TAR = "application/x-tar";
+
+/** A call with no bytes either way. */
+export async function ask<Name extends keyof RunnerFileMethods>(
+  caller: Caller,
+  method: Name,
+  params: RunnerMethods[Name]["params"],
+): Promise<RunnerMethods[Name]["result"]> {
+  return (await inSandbox(caller, params.sandboxId, (runner) => runner.request(method, params))).result;
+}
+
+/** A change to what may be a whole tree, and so may take long. */
+export async function changeTree<Name extends "files.move" | "files.remove">(
+  caller: Caller,
+  method: Name,
+  params: RunnerMethods[Name]["params"],
+): Promise<void> {
+  await inSandbox(caller, params.sandboxId, (runner) => runner.poll(method, params, Date.now() + LIMITS.prepareMs));
+}
+
+/** A tar is made afresh each time, so one that a cut link interrupts cannot be resumed. */
+export async function packFolder(caller: Caller, sandboxId: string, path: string): Promise<Response> {
+  const stream = await FileStream.open(caller, "archive.pack", { sandboxId, path });
+  return streamResponse(caller, { "content-type": TAR }, stream, async (write) => {
+    await write(stream.first);
+    for await (const { bytes } of stream.call) await write(bytes);
+  });
+}

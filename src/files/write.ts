@@ -1,0 +1,57 @@
+import type { z } from "zod";
+import type { WriteQuery } from "../../protocol/api/files.ts";
+import { SandplaneError } from "../../protocol/errors.ts";
+import { newId } from "../../protocol/ids.ts";
+import type { RunnerMethods } from "../../protocol/link.ts";
+import type { Caller } from "../access/caller.ts";
+import { sendBody } from "../http/stream.ts";
+import { inSandbox } from "../sandboxes/start.ts";
+import { FileStream } from "./stream.ts";
+
+/** A body up to this size is held, so that it can be sent again after a cut link. */
+const HELD_BODY_BYTES = 1024 * 1024;
+
+/** Sends a body that can be read only once, so none of it is read until the sandbox runs. */
+export async function streamInto<Name extends "files.write" | "files.writePart" | "archive.unpack">(
+  caller: Caller,
+  method: Name,
+  params: RunnerMethods[Name]["params"],
+  request: Request,
+): Promise<void> {
+  const stream = await FileStream.open(caller, method, { ...params, announce: true });
+  try {
+    await sendBody(request.body, stream.call);
+    await stream.call.result;
+  } finally {
+    stream.close();
+  }
+}
+
+async function send<Name extends "files.write" | "files.writePart">(
+  caller: Caller,
+  method: Name,
+  params: RunnerMethods[Name]["params"],
+  request: Request,
+): Promise<void> {
+  const length = Number(request.headers.get("content-length") ?? (request.body ? Infinity : 0));
+  if (length > HELD_BODY_BYTES) return streamInto(caller, method, params, request);
+  const bytes = await request.bytes().catch(() => {
+    throw new SandplaneError("invalid", "the request's body was cut short");
+  });
+  await inSandbox(caller, params.sandboxId, (runner) => runner.request(method, params, bytes));
+}
+
+export async function writeFile(
+  caller: Caller,
+  sandboxId: string,
+  { path, mode, upload, offset, commit }: z.infer<typeof WriteQuery>,
+  request: Request,
+): Promise<void> {
+  const file = { sandboxId, path, mode: mode === undefined ? undefined : Number.parseInt(mode, 8) };
+  if (upload)
+    return send(caller, "files.writePart", { ...file, upload, offset: offset ?? 0, commit: !!commit }, request);
+  // Taking a part for the whole file would replace the file with it.
+  if (offset !== undefined || commit !== undefined)
+    throw new SandplaneError("invalid", "upload: is needed with offset or commit", { field: "upload" });
+  return send(caller, "files.write", { ...file, changeId: newId("rq") }, request);
+}
