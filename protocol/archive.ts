@@ -4,7 +4,15 @@ export interface ArchiveMethods {
   "archive.pack": { params: { path: string }; result: null };
   /** Takes a tar, plain or gzip, as its input, and unpacks it into the folder as the sandbox's user. */
   "archive.unpack": { params: { path: string; stripComponents?: number | undefined }; result: null };
-  /** Sends a tar of all that the sandbox can write, with its processes frozen meanwhile. */
+  /**
+   * Sends a tar of all that the sandbox can write, with its processes frozen meanwhile.
+   *
+   * Snapshots store it, so every later guest must be able to restore it. It is one uncompressed pax tar. Each of
+   * `WRITABLE_PATHS` is an entry, named without its leading slash, and a folder comes before its contents. Names are
+   * the filesystem's bytes, in no encoding. It keeps all twelve mode bits, mtimes in nanoseconds, symlinks, hard links,
+   * FIFOs, `user.*` xattrs as `SCHILY.xattr` records, and holes in GNU's sparse format 1.0. The sandbox's user owns
+   * every entry, and sockets are left out. `tar --xattrs -xp` reads it.
+   */
   "archive.capture": { params: null; result: null };
   /** Takes what `archive.capture` sent, in a sandbox that has run nothing yet. */
   "archive.restore": { params: null; result: null };

@@ -1,7 +1,34 @@
 import type { ArchiveMethods } from "../../../protocol/archive.ts";
+import type { Call } from "../../../protocol/call.ts";
+import { SandplaneError } from "../../../protocol/errors.ts";
+import { WORKSPACE } from "../../../protocol/guest.ts";
 import type { Handlers } from "../../../protocol/peer.ts";
 import type { GuestContext } from "../context.ts";
 
-export function archiveMethods(_context: GuestContext): Handlers<ArchiveMethods> {
-  return {} as Handlers<ArchiveMethods>;
+const absolute = (path: string): string => (path.startsWith("/") ? path : `${WORKSPACE}/${path}`);
+
+/** Each loads its code when it is first called, which keeps that off the guest's start. */
+export function archiveMethods(context: GuestContext): Handlers<ArchiveMethods> {
+  const unpackInto = async (folder: string, stripComponents: number, exact: boolean, call: Call): Promise<null> => {
+    if (!context.limits) throw new SandplaneError("internal", "the guest has not been configured");
+    const options = { diskMb: context.limits.diskMb, stripComponents, exact };
+    const { unpack } = await import("./unpack.ts");
+    await unpack(folder, options, call, context.freezer);
+    return null;
+  };
+
+  return {
+    "archive.pack": async ({ path }, call) => {
+      const { pack } = await import("./pack.ts");
+      await pack(absolute(path), call);
+      return null;
+    },
+    "archive.capture": async (_, call) => {
+      const { capture } = await import("./pack.ts");
+      await context.freezer.hold(() => capture(call));
+      return null;
+    },
+    "archive.unpack": ({ path, stripComponents = 0 }, call) => unpackInto(absolute(path), stripComponents, false, call),
+    "archive.restore": (_, call) => unpackInto("/", 0, true, call),
+  };
 }

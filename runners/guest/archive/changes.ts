@@ -1,0 +1,61 @@
+import { dlopen } from "bun:ffi";
+import { closeSync, fsync } from "node:fs";
+import { sleep } from "../../../protocol/async.ts";
+import { check, cString, libc } from "../../linux/libc.ts";
+import { status } from "./system.ts";
+
+const F_DUPFD_CLOEXEC = 1030;
+const EBUSY = 16;
+/** Up to here, syncing each one is cheap, and does not wait for what others have written to a shared filesystem. */
+const FEW = 64;
+
+const { symbols: threads } = dlopen("libpthread.so.0", {
+  pthread_create: { args: ["ptr", "ptr", "ptr", "i64"], returns: "i32" },
+  pthread_tryjoin_np: { args: ["u64", "ptr"], returns: "i32" },
+});
+const { symbols: loader } = dlopen("libdl.so.2", { dlsym: { args: ["ptr", "ptr"], returns: "ptr" } });
+
+/** `syncfs` can take seconds and the runtime has no asynchronous form, so it is the whole body of a thread. */
+async function syncFilesystem(fd: number): Promise<void> {
+  const thread = new BigUint64Array(1);
+  const result = new Int32Array(2);
+  if (threads.pthread_create(thread, null, loader.dlsym(null, cString("syncfs")), fd) !== 0) {
+    throw new Error("could not start a thread to write the files to disk");
+  }
+  while (threads.pthread_tryjoin_np(thread[0] as bigint, result) === EBUSY) await sleep(1);
+  if (result[0] !== 0) throw new Error("the files could not be written to disk");
+}
+
+function syncFile(fd: number): Promise<void> {
+  return new Promise((resolve, reject) => fsync(fd, (error) => (error ? reject(error) : resolve())));
+}
+
+const duplicate = (fd: number): number => check(libc.fcntl(fd, F_DUPFD_CLOEXEC, 0), "open");
+
+/** Notes which files and folders have changed, to make them all durable at once. */
+export class Changes {
+  readonly #few: number[] = [];
+  readonly #filesystems = new Map<number, number>();
+
+  file(fd: number): void {
+    if (this.#few.length <= FEW) this.#few.push(duplicate(fd));
+  }
+
+  folder(fd: number): void {
+    this.file(fd);
+    const { device } = status(fd);
+    if (!this.#filesystems.has(device)) this.#filesystems.set(device, duplicate(fd));
+  }
+
+  async sync(): Promise<void> {
+    const syncs =
+      this.#few.length > FEW ? [...this.#filesystems.values()].map(syncFilesystem) : this.#few.map(syncFile);
+    // None may still be using its descriptor when a failure closes them.
+    await Promise.allSettled(syncs);
+    await Promise.all(syncs);
+  }
+
+  close(): void {
+    for (const fd of [...this.#few, ...this.#filesystems.values()]) closeSync(fd);
+  }
+}

@@ -1,0 +1,32 @@
+import type { Call } from "../../../protocol/call.ts";
+import type { Freezer } from "../freezer.ts";
+import { asUser } from "../user.ts";
+import { inBatches } from "./batches.ts";
+import { Changes } from "./changes.ts";
+import { errorAt } from "./errors.ts";
+import { Extractor } from "./extractor.ts";
+import { plainInput } from "./gunzip.ts";
+import { Rules, type UnpackOptions } from "./rules.ts";
+import { TarReader } from "./tar/reader.ts";
+
+/** It succeeds only once all the input is read and all the files are on disk. A refusal comes at once. */
+export async function unpack(folder: string, options: UnpackOptions, call: Call, freezer: Freezer): Promise<void> {
+  const around = <T>(batch: () => T): Promise<T> => freezer.whenThawed(() => asUser(batch, options.exact));
+  const reader = new TarReader();
+  const rules = new Rules(options);
+  const changes = new Changes();
+  let extractor: Extractor | undefined;
+  try {
+    extractor = await around(() => new Extractor(folder, rules, changes));
+    for await (const bytes of await plainInput(call)) {
+      rules.countStream(bytes.length);
+      await inBatches(extractor.write(reader.read(bytes)), call, around);
+    }
+    reader.end();
+    await inBatches(extractor.finish(), call, around);
+    await changes.sync().catch((error) => Promise.reject(errorAt(error, folder)));
+  } finally {
+    changes.close();
+    asUser(() => extractor?.close(), options.exact);
+  }
+}
