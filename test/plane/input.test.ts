@@ -42,7 +42,6 @@ test.for([
 test.for([
   ...Object.entries({
     mounts: [],
-    seed: {},
     network: "on",
     image: "alpine",
     profile: "workstation",
