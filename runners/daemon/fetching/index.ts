@@ -1,10 +1,19 @@
 import type { Logger } from "pino";
 import type { Artifact, Seed } from "../../../protocol/api/sources.ts";
+import { Turns } from "../../../protocol/async.ts";
+import { messageOf } from "../../../protocol/errors.ts";
+import { LIMITS } from "../../../protocol/limits.ts";
 import type { Slot } from "../../backends/slot.ts";
 import type { Guests } from "../guests.ts";
 import type { Run } from "../run.ts";
 import type { Settings } from "../settings.ts";
-import { failure } from "./failures.ts";
+import { withinTime } from "./abort.ts";
+import { Artifacts, copyArtifacts } from "./artifacts.ts";
+import { guardedDial } from "./dial.ts";
+import { failure, shown } from "./failures.ts";
+import { seedFromGit } from "./git.ts";
+import { ScratchGuests } from "./scratch.ts";
+import { seedFromUrl } from "./tarball.ts";
 import { unpack } from "./unpack.ts";
 
 export interface FetchingOptions {
@@ -24,10 +33,46 @@ export interface Fetching {
   prune(): void;
 }
 
-export function createFetching(_options: FetchingOptions): Fetching {
-  const seed: Fetching["seed"] = (run, seed, tarball) =>
-    unpack(run, seed, [tarball]).catch((error) => {
-      throw failure(error, "seed.tarball", "could not unpack the tarball");
-    });
-  return { seed, copyArtifacts() {}, prune() {} } as unknown as Fetching;
+function seedFailure(error: unknown, { git, tarball }: Seed): Error {
+  if (git) return failure(error, "seed.git", `could not clone ${shown(new URL(git.url))}`);
+  return failure(
+    error,
+    "seed.tarball",
+    `could not unpack ${tarball?.url ? shown(new URL(tarball.url)) : "the tarball"}`,
+  );
+}
+
+export function createFetching({ base, settings, guests, log }: FetchingOptions): Fetching {
+  const dial = guardedDial(settings.sources.allowedAddresses);
+  const artifacts = new Artifacts(base, settings.artifacts, dial);
+  const scratch = new ScratchGuests(base, guests, log);
+  /** A sandbox's seeds take turns, so that it has at most one guest beyond its quota. */
+  const turns = new WeakMap<Run, Turns>();
+  scratch.sweep();
+
+  function plant(run: Run, seed: Seed, tarball: Uint8Array, stop: AbortSignal): Promise<void> {
+    const { git, tarball: { url } = {} } = seed;
+    if (git)
+      return withinTime(LIMITS.cloneMs, stop, (signal) => seedFromGit(run, seed, git, { dial, scratch, signal }));
+    if (!url) return unpack(run, seed, [tarball]);
+    return withinTime(LIMITS.prepareMs, stop, (signal) => seedFromUrl(run, seed, new URL(url), { dial, signal }));
+  }
+
+  return {
+    seed(run, seed, tarball, signal) {
+      const own = turns.get(run) ?? new Turns();
+      turns.set(run, own);
+      return own
+        .take(() => plant(run, seed, tarball, signal))
+        .catch((error) => {
+          throw seedFailure(signal.aborted ? `the sandbox ended first (${messageOf(signal.reason)})` : error, seed);
+        });
+    },
+    provideArtifacts: (...given) => artifacts.provide(...given),
+    copyArtifacts,
+    prune() {
+      scratch.sweep();
+      artifacts.prune();
+    },
+  };
 }

@@ -7,7 +7,10 @@ import { feed } from "../snapshots.ts";
 /** Has the sandbox's own guest unpack a tar into the seed's folder. */
 export async function unpack(run: Run, seed: Seed, tar: AsyncIterable<Uint8Array> | Uint8Array[]): Promise<void> {
   const params = { path: seed.path ?? WORKSPACE, stripComponents: seed.tarball?.stripComponents };
-  await feed(run.peer.open("archive.unpack", params), tar).catch((error) => {
+  const call = run.peer.open("archive.unpack", params);
+  // The guest's refusal must not wait for a slow server's next bytes.
+  const refused = call.result.then(() => new Promise(() => {}));
+  await Promise.race([feed(call, tar), refused]).catch((error) => {
     // An archive that the guest refuses is a failed source, not a bad request or a matter of policy.
     throw hasCode(error, "invalid", "forbidden") ? new Error(error.message) : error;
   });
