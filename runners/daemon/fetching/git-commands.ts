@@ -48,7 +48,9 @@ export function gitEnvironment(url: URL, proxyPort: number, login: Login | undef
 
 /** What git wrote, fit for an error. It quotes servers, which may repeat a credential or redirect to a signed URL. */
 export function withoutSecrets(text: string, login: Login | undefined): string {
-  const secrets = login ? [basicToken(login), login.password || login.username] : [];
+  const secret = login?.password || login?.username;
+  // Git reads an answer that names no charset as Latin-1.
+  const secrets = secret ? [basicToken(login), secret, Buffer.from(secret).toString("latin1")] : [];
   return secrets
     .reduce((rest, secret) => rest.replaceAll(secret, "***"), text)
     .replace(/(?<=:\/\/)[^\s/]*@/g, "")
