@@ -4,7 +4,7 @@ import { hasCode, messageOf } from "../../protocol/errors.ts";
 import { type Correction, type HubMethods, REPORT_BATCH } from "../../protocol/link.ts";
 import type { Peer } from "../../protocol/peer.ts";
 import { reportOf } from "./exec-log.ts";
-import { sandboxReport } from "./sandbox.ts";
+import { sandboxReport } from "./sandbox-record.ts";
 import type { ExecRecord, SandboxRecord, Store } from "./store.ts";
 
 const BATCH_DELAY_MS = 250;

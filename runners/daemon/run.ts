@@ -1,5 +1,5 @@
 import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
-import { withDeadline } from "../../protocol/async.ts";
+import { Turns, withDeadline } from "../../protocol/async.ts";
 import type { GuestMethods } from "../../protocol/guest.ts";
 import { newId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -9,7 +9,7 @@ import type { Guest } from "./guest.ts";
 import type { SandboxRecord } from "./store.ts";
 
 const FORGET_DELAY_MS = 200;
-/** The call that a start is for is still on its way, so the idle time does not count yet. */
+/** The call that a start or a touch is for is still on its way, so the idle time does not count yet. */
 const FIRST_CALL_MS = 2000;
 const ANSWER_MS = 10_000;
 
@@ -22,6 +22,8 @@ export class Run {
   readonly signal: AbortSignal;
   readonly env: Record<string, string>;
   readonly execs = new Map<string, Promise<unknown>>();
+  /** Each holds a copy of the files on the runner's disk, so they take turns. */
+  readonly snapshots = new Turns();
   /** Set when the daemon ends the run on purpose. A detached guest lives on for the next daemon. */
   ending: "killed" | "detached" | undefined;
   #users = 0;
@@ -49,6 +51,17 @@ export class Run {
       this.#users--;
       this.#lastUsedAt = performance.now();
     }
+  }
+
+  /** Long work. Its signal aborts when the guest has gone, or when the control plane has given up on it. */
+  async job<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    const overdue = new AbortController();
+    const timer = setTimeout(() => overdue.abort(new Error("it took too long")), LIMITS.prepareMs).unref();
+    return this.use(work(AbortSignal.any([this.signal, overdue.signal]))).finally(() => clearTimeout(timer));
+  }
+
+  expectCall(): void {
+    this.#lastUsedAt = performance.now() + FIRST_CALL_MS;
   }
 
   /** `stored` says, once the exec has ended, whether the guest may forget it. */

@@ -1,14 +1,14 @@
 import type { Logger } from "pino";
 import { sleep, Turns } from "../../protocol/async.ts";
-import { asSandplaneError, messageOf, SandplaneError } from "../../protocol/errors.ts";
-import type { Lifetime, SandboxReport, SandboxSpec } from "../../protocol/link.ts";
+import { messageOf, type SandplaneError } from "../../protocol/errors.ts";
+import type { Lifetime, SandboxSpec } from "../../protocol/link.ts";
 import { connectGuest, type Guest } from "./guest.ts";
 import type { Guests } from "./guests.ts";
+import { idleLeftMs, isOverdue, lifetime, nextCheckMs } from "./lifetime.ts";
 import { Run } from "./run.ts";
+import { gone, startFailure } from "./sandbox-record.ts";
 import type { SandboxRecord, Store } from "./store.ts";
 
-/** Timers stand still while a host sleeps and overflow after 24 days, so long waits are taken in steps. */
-const LONGEST_TIMER_MS = 60_000;
 const LAST_OUTPUT_MS = 1000;
 
 export interface SandboxContext {
@@ -19,38 +19,15 @@ export interface SandboxContext {
 }
 
 /** Fills a new sandbox, whose guest is up, before it counts as started. */
-export type Prepare = (run: Run) => Promise<void>;
-
-export function sandboxReport({ id, generation, state, reason }: SandboxRecord): SandboxReport {
-  return { id, generation, state, ...(reason && { reason: reason.slice(0, 1000).toWellFormed() }) };
-}
-
-export function gone({ id, reason, failure }: SandboxRecord): SandplaneError {
-  return failure ? SandplaneError.from(failure) : new SandplaneError("not_found", `sandbox ${id} is gone: ${reason}`);
-}
-
-/** A seed's or an artifact's own error stays as it is. Others must not look like a cut link, which would be retried. */
-function startFailure(cause: unknown): SandplaneError {
-  const error = asSandplaneError(cause);
-  const ours = ["internal", "disconnected", "sandbox_stopped"].includes(error.code);
-  return ours ? new SandplaneError("start_failed", `the sandbox could not start: ${error.message}`) : error;
-}
-
-function lifetime({ idleMs, expiresInMs, onTtl }: Partial<Lifetime>): Partial<SandboxRecord> {
-  return {
-    ...(onTtl && { onTtl }),
-    ...(idleMs !== undefined && { idleMs }),
-    ...(expiresInMs !== undefined && { expiresAt: expiresInMs === null ? null : Date.now() + expiresInMs }),
-  };
-}
+export type Prepare = (run: Run, signal: AbortSignal) => Promise<void>;
 
 /** One sandbox's life on this host. Its changes of state take turns, and each can be repeated. */
 export class Sandbox {
   readonly #context: SandboxContext;
   readonly #turns = new Turns();
+  readonly #filling = new AbortController();
   #record: SandboxRecord;
   #run: Run | undefined;
-  #preparing: Run | undefined;
   #timer: NodeJS.Timeout | undefined;
   #closed = false;
 
@@ -76,7 +53,10 @@ export class Sandbox {
     return this.#change(async () => {
       const { state, slot, reason = "" } = this.#record;
       if (state === "deleted") return this.#remove(reason);
-      if (this.#record.generation === 0) return this.#remove("its runner restarted while filling it");
+      if (this.#record.generation === 0) {
+        const failure = startFailure("its runner restarted while filling it");
+        return this.#remove(failure.message, failure);
+      }
       if (state === "stopped" || !slot) return this.#endRun();
       const guest = await connectGuest(this.#context.guests.slot(slot)).catch(() => undefined);
       if (guest) this.#begin(guest, runningExecs);
@@ -90,15 +70,12 @@ export class Sandbox {
       const { state, slot, generation } = this.#record;
       if (state === "deleted") throw gone(this.#record);
       if (spec.generation <= generation) return;
+      // The TTL counts from the create, as it does in the record, however long the filling takes.
+      const times = generation === 0 ? lifetime(spec) : {};
       try {
         if (this.#run) await this.#run.setPaused(false);
         else await this.#launch(generation === 0 ? prepare : undefined);
-        this.#save({
-          state: "running",
-          reason: undefined,
-          generation: spec.generation,
-          ...(generation === 0 && lifetime(spec)),
-        });
+        this.#save({ state: "running", reason: undefined, generation: spec.generation, ...times });
       } catch (error) {
         const failure = startFailure(error);
         if (slot) await (state === "stopped" ? this.#endRun() : this.#stop(failure.message));
@@ -122,18 +99,17 @@ export class Sandbox {
   }
 
   delete(reason: string): Promise<void> {
-    this.#preparing?.peer.close(reason);
+    this.abandonFilling(reason);
     return this.#change(() => this.#remove(reason));
   }
 
-  /** Filling a sandbox can take an hour, which a daemon that is stopping cannot wait for. */
-  abandonPreparation(): void {
-    this.#preparing?.peer.close("its runner was stopped");
+  /** Filling a sandbox can take an hour, which neither a delete nor a daemon that is stopping can wait for. */
+  abandonFilling(reason: string): void {
+    this.#filling.abort(new Error(reason));
   }
 
   /** Lets go of the guest, which keeps running. */
   async close(): Promise<void> {
-    this.abandonPreparation();
     await this.settled();
     this.#closed = true;
     clearTimeout(this.#timer);
@@ -165,10 +141,11 @@ export class Sandbox {
     if (!prepare) return;
     // Stored now, so that the next daemon removes the half-filled folders if this one dies.
     this.#save({});
-    this.#preparing = run;
-    await prepare(run).finally(() => {
-      this.#preparing = undefined;
-    });
+    const { signal } = this.#filling;
+    signal.throwIfAborted();
+    const abandon = (): void => run.peer.close(messageOf(signal.reason));
+    signal.addEventListener("abort", abandon);
+    await run.job((ended) => prepare(run, ended)).finally(() => signal.removeEventListener("abort", abandon));
   }
 
   async #pause(reason: string): Promise<void> {
@@ -233,12 +210,8 @@ export class Sandbox {
   /** One timer serves both the TTL and the idle limit, so both hold while the control plane is out of reach. */
   #watch(idleForMs: number): void {
     clearTimeout(this.#timer);
-    const { state, slot, expiresAt, idleMs } = this.#record;
-    if (this.#closed || !slot) return;
-    const untilExpiry = state === "deleted" ? LONGEST_TIMER_MS : (expiresAt ?? Infinity) - Date.now();
-    const wait = Math.min(untilExpiry, state === "running" && idleMs > 0 ? idleMs - idleForMs : Infinity);
-    if (wait === Infinity) return;
-    this.#timer = setTimeout(() => this.#inBackground(this.#check()), Math.max(50, Math.min(wait, LONGEST_TIMER_MS)));
+    const wait = this.#closed ? undefined : nextCheckMs(this.#record, idleForMs);
+    if (wait !== undefined) this.#timer = setTimeout(() => this.#inBackground(this.#check()), wait);
   }
 
   async #expire(): Promise<void> {
@@ -250,14 +223,9 @@ export class Sandbox {
   }
 
   async #check(): Promise<void> {
-    const run = this.#run;
-    const overdue = (): boolean =>
-      this.#record.state === "deleted" || (this.#record.expiresAt ?? Infinity) <= Date.now();
-    if (overdue()) return this.#change(() => (overdue() ? this.#expire() : undefined));
-    const idleForMs = (await run?.idleForMs()) ?? 0;
-    const { idleMs, generation, state } = this.#record;
-    if (state === "running" && !this.#turns.busy && idleMs > 0 && idleForMs >= idleMs)
-      return this.stop("it was idle", generation);
-    this.#watch(idleForMs);
+    if (isOverdue(this.#record)) return this.#change(() => (isOverdue(this.#record) ? this.#expire() : undefined));
+    const idleForMs = (await this.#run?.idleForMs()) ?? 0;
+    if (this.#turns.busy || idleLeftMs(this.#record, idleForMs) > 0) return this.#watch(idleForMs);
+    return this.stop("it was idle", this.#record.generation);
   }
 }

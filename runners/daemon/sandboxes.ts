@@ -5,7 +5,8 @@ import type { Correction, SandboxSpec } from "../../protocol/link.ts";
 import { PROFILES } from "../../protocol/profiles.ts";
 import type { Guests } from "./guests.ts";
 import type { Run } from "./run.ts";
-import { gone, type Prepare, Sandbox, type SandboxContext } from "./sandbox.ts";
+import { type Prepare, Sandbox, type SandboxContext } from "./sandbox.ts";
+import { gone } from "./sandbox-record.ts";
 import type { ExecRecord, SandboxRecord, Store } from "./store.ts";
 
 /** Capacity is overcommitted, so a runner declines when memory really is short. */
@@ -86,7 +87,7 @@ export class Sandboxes {
     await this.#each(
       [...this.#all.values()].map((sandbox) => ({ id: sandbox.record.id, sandbox })),
       async ({ sandbox }) => {
-        sandbox.abandonPreparation();
+        sandbox.abandonFilling("its runner was stopped");
         if (stop) await sandbox.stop("its runner was stopped").finally(() => sandbox.close());
         else await sandbox.close();
       },

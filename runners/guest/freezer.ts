@@ -68,15 +68,24 @@ export class Freezer {
     return this.#turns.take(async () => {
       const wanted = this.#paused || this.#holds > 0;
       if (wanted === this.#frozen) return;
-      this.#frozen = wanted;
+      if (!wanted) return this.#thaw();
+      this.#frozen = true;
       for (const countdown of this.#countdowns) {
         clearTimeout(countdown.timer);
-        if (wanted) countdown.leftMs -= performance.now() - countdown.since;
-        else this.#count(countdown);
+        countdown.leftMs -= performance.now() - countdown.since;
       }
-      if (wanted) return this.#trees.freeze();
-      this.#trees.thaw();
-      this.#thawed.notify();
+      await this.#trees.freeze().catch((error) => {
+        // Whoever is next in turn must not take a freeze that failed for one that holds.
+        this.#thaw();
+        throw error;
+      });
     });
+  }
+
+  #thaw(): void {
+    this.#frozen = false;
+    for (const countdown of this.#countdowns) this.#count(countdown);
+    this.#trees.thaw();
+    this.#thawed.notify();
   }
 }

@@ -103,8 +103,8 @@ export class Hub extends DurableObject<Env> {
     if (await isRemoved(db, link.runnerId)) return this.remove();
     await applyDeadlines(db);
     await pruneHistory(db);
-    await removeAbandonedSnapshots(this.env);
-    await this.#resendRemovals(link);
+    // Trouble with the bucket must not hold up the removals, nor a runner that is away the bucket's.
+    await Promise.all([removeAbandonedSnapshots(this.env).catch(disclose), this.#resendRemovals(link)]);
   }
 
   /** Stops the alarm once the record is sure to have the runner as offline, for the first write may have failed. */

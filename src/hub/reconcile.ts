@@ -17,7 +17,9 @@ export function corrections(reports: SandboxReport[], record: Recorded[]): Corre
     if (!row) return [{ id, generation, action: "unknown" }];
     if (mustBeRemoved(row)) return [{ id, generation, action: "delete" }];
     const holdsLess =
-      row.state === "stopped" ? row.generation <= generation : row.state === "paused" && row.generation < generation;
+      row.state === "stopped"
+        ? row.generation <= generation
+        : row.state === "paused" && state === "running" && row.generation < generation;
     return state !== "stopped" && (row.state === "failed" || holdsLess) ? [{ id, generation, action: "stop" }] : [];
   });
 }

@@ -34,7 +34,7 @@ function sandboxUpdates(
   // A hello is never late news: if it is behind a finished start, a power cut has made the runner forget that start.
   const current = or(
     lte(sandboxes.generation, generation),
-    from === "hello" ? eq(sandboxes.state, "running") : undefined,
+    from === "hello" ? inArray(sandboxes.state, ["running", "paused"]) : undefined,
   );
   const startedAt = sql`coalesce(${sandboxes.startedAt}, ${now})`;
   const failedCreate = sql`${sandboxes.state} != 'deleted' AND ${sandboxes.startedAt} IS NULL`;

@@ -14,6 +14,8 @@ export function startGivenUp(reason: string): SQLiteUpdateSetSource<typeof sandb
   return {
     reason,
     state: sql`${sandboxes.fallback}`,
+    // A resume that did not happen leaves the earlier run, whose reports must still count.
+    generation: sql`${sandboxes.generation} - (${sandboxes.fallback} = 'paused')`,
     idempotencyKey: sql`iif(${neverRan}, NULL, ${sandboxes.idempotencyKey})`,
   };
 }

@@ -1,9 +1,9 @@
-import { and, eq, exists, isNull, lt, sql } from "drizzle-orm";
+import { and, eq, exists, isNull, lt, ne, sql } from "drizzle-orm";
 import { SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { snapshotParts, snapshotRoom } from "../../protocol/link.ts";
 import { database } from "../db/database.ts";
-import { type SnapshotRow, sandboxes, snapshots } from "../db/schema.ts";
+import { sandboxes, snapshots } from "../db/schema.ts";
 import type { Env } from "../env.ts";
 import { authenticateRunner } from "../runners/enrolment.ts";
 import { STARTING } from "../sandboxes/deadlines.ts";
@@ -18,15 +18,17 @@ const notYours = (id: string): Error =>
 export async function putPart(env: Env, request: Request, id: string, part: number): Promise<Response> {
   const runner = await authenticateRunner(env, request);
   const taking = and(eq(snapshots.id, id), eq(snapshots.runnerId, runner.id), eq(snapshots.state, "creating"));
-  const find = (): Promise<SnapshotRow | undefined> => database(env).select().from(snapshots).where(taking).get();
-  const snapshot = await find();
+  const db = database(env);
+  const snapshot = await db.select().from(snapshots).where(taking).get();
   if (!snapshot) throw notYours(id);
   const length = Number(request.headers.get("content-length") ?? Infinity);
   if (length > LIMITS.snapshotPartBytes || part >= snapshotParts(snapshotRoom(snapshot.diskMb))) {
     throw new SandplaneError("too_large", "the part is too large, or lies past the size of the sandbox's disk");
   }
   await env.SNAPSHOTS.put(keyOf(id, part), request.body);
-  if (await find()) return new Response(null, { status: 204 });
+  // A slow attempt can end after its repeat has finished the snapshot, whose part this then is.
+  const wanted = and(eq(snapshots.id, id), ne(snapshots.state, "removing"));
+  if ((await db.$count(snapshots, wanted)) > 0) return new Response(null, { status: 204 });
   // It was given up meanwhile, and nothing else would remove this part.
   await env.SNAPSHOTS.delete(keyOf(id, part));
   throw notYours(id);

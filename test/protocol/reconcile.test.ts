@@ -6,9 +6,9 @@ const listOf = (fields) =>
   fc.uniqueArray(fc.record({ id: fc.constantFrom(..."abcde"), generation: fc.nat(3), ...fields }), {
     selector: ({ id }) => id,
   });
-const inventories = listOf({ state: fc.constantFrom("running", "stopped", "deleted") });
+const inventories = listOf({ state: fc.constantFrom("running", "paused", "stopped", "deleted") });
 const records = listOf({
-  state: fc.constantFrom("starting", "running", "stopped", "failed", "deleted"),
+  state: fc.constantFrom("starting", "running", "paused", "stopped", "failed", "deleted"),
   startedAt: fc.constantFrom(null, 1),
 });
 
@@ -43,8 +43,15 @@ test("what the record has as starting or running is left alone", () => {
 
 test("a run that holds no quota is ended, unless the report is of an earlier run", () => {
   forEachReport(({ report, row, action }) => {
-    if (report.state !== "running" || row?.state !== "stopped") return;
+    if (!["running", "paused"].includes(report.state) || row?.state !== "stopped") return;
     expect(action).toBe(report.generation < row.generation ? undefined : "stop");
+  });
+});
+
+test("what the record has as paused keeps its processes, unless it runs on a resume that was given up", () => {
+  forEachReport(({ report, row, action }) => {
+    if (row?.state !== "paused") return;
+    expect(action).toBe(report.state === "running" && report.generation > row.generation ? "stop" : undefined);
   });
 });
 
@@ -65,7 +72,7 @@ test("a sandbox is missing only if it is live, has run, and is not in the invent
     fc.property(inventories, records, (inventory, record) => {
       const lost = missing(inventory, record);
       for (const { id, state, startedAt } of record) {
-        const expected = ["starting", "running", "stopped"].includes(state) && startedAt !== null;
+        const expected = ["starting", "running", "paused", "stopped"].includes(state) && startedAt !== null;
         expect(lost.includes(id)).toBe(expected && !inventory.some((each) => each.id === id));
       }
     }),
