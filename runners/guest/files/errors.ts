@@ -2,6 +2,7 @@ import { type ErrorCode, messageOf, SandplaneError } from "../../../protocol/err
 
 const DISK_FULL = "the sandbox's disk is full: remove files, or ask for a larger limits.diskMb";
 
+/** By errno, and then the refusals that are ours. */
 const CAUSES: Record<string, [ErrorCode, string] | undefined> = {
   ENOENT: ["not_found", "no such file or folder"],
   EACCES: ["forbidden", "permission denied"],
@@ -13,6 +14,7 @@ const CAUSES: Record<string, [ErrorCode, string] | undefined> = {
   EEXIST: ["conflict", "already exists"],
   ENOTEMPTY: ["conflict", "the folder is not empty"],
   EBUSY: ["conflict", "is a mount point"],
+  EAGAIN: ["conflict", "a process holds a lease on it"],
   ENXIO: ["conflict", "is not a regular file"],
   EMLINK: ["conflict", "too many hard links"],
   EINVAL: ["invalid", "invalid argument"],
@@ -21,6 +23,11 @@ const CAUSES: Record<string, [ErrorCode, string] | undefined> = {
   EMFILE: ["rate_limited", "too many open files"],
   ENOSPC: ["disk_full", DISK_FULL],
   EDQUOT: ["disk_full", DISK_FULL],
+  IN_PROC: ["forbidden", "file calls do not reach into /proc: use an exec"],
+  IN_MEMORY: ["forbidden", "file calls do not write to /dev/shm: use an exec"],
+  CALLER_LEFT: ["disconnected", "the caller left"],
+  NO_NAME: ["invalid", "the path must end in a name"],
+  TOO_DEEP: ["too_large", "its folders are nested too deeply: use an exec"],
 };
 
 /** Whether a system call failed with one of these names, such as `ENOENT`. */
