@@ -3,6 +3,7 @@ import { isIP } from "node:net";
 import { connect as startTls } from "node:tls";
 import { SandplaneError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
+import { noteTraffic } from "../garbage.ts";
 import { basicToken, loginOf } from "./credentials.ts";
 import { type Dial, hostOf } from "./dial.ts";
 import { shown } from "./failures.ts";
@@ -72,6 +73,7 @@ export async function* bodyOf(answer: IncomingMessage, most: number, tooMuch: ()
     for await (const bytes of answer) {
       left -= bytes.length;
       if (left < 0) break;
+      noteTraffic(bytes.length);
       yield bytes;
     }
   } catch {

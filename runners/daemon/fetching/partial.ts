@@ -70,9 +70,14 @@ export class PartialFile {
 
   async #writeBatch(): Promise<void> {
     await this.#writing;
-    // Unlike `writev`, this goes on after a short write, and so meets the error of a full disk.
-    this.#writing = this.#file.appendFile(Buffer.concat(this.#batch.splice(0)));
+    this.#writing = this.#write(this.#batch.splice(0), this.#batchBytes);
     this.#writing.catch(() => {});
     this.#batchBytes = 0;
+  }
+
+  async #write(parts: Buffer[], length: number): Promise<void> {
+    const { bytesWritten } = await this.#file.writev(parts);
+    // A short write does not say why. Writing the rest does.
+    if (bytesWritten < length) await this.#file.appendFile(Buffer.concat(parts).subarray(bytesWritten));
   }
 }
