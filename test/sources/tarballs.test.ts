@@ -107,7 +107,7 @@ it("hangs up on a slow server when the sandbox is deleted, and answers the seed'
   const seeding = tenant.send("POST", `${sandbox.path}/seed`, { tarball: { url: slow.url } });
   await expect.poll(() => slow.seen.requests.length).toBe(1);
   await sandbox.delete();
-  expect(await seeding).toMatchObject(failed("the sandbox"));
+  expect(await seeding).toMatchObject(refusal(409, "conflict"));
   await expect.poll(() => slow.seen.open).toBe(0);
 });
 
