@@ -21,9 +21,13 @@ export LC_ALL=C
 
 export const DESCRIBE_TREE = describeTree();
 
-/** The output of a command that must succeed. */
-export async function sh(sandbox, command: string, options = {}) {
-  const { end, stdout, stderr } = await sandbox.exec(command, options);
-  if (end.exitCode !== 0) throw new Error(`${JSON.stringify(end)}: ${stderr}`);
-  return stdout;
-}
+export const SET_XATTRS = String.raw`python3 -c '
+import os
+os.setxattr("run.sh", "user.a=b%3D", b"\0\xff\n1"); os.setxattr("run.sh", "user.empty", b"")
+os.setxattr("src", "user.folder", b"yes")'`;
+
+export const PRINT_XATTRS = `python3 -c '
+import os
+print([(name, os.getxattr(path, name)) for path in ("run.sh", "src") for name in sorted(os.listxattr(path))])'`;
+
+export const XATTRS = String.raw`[('user.a=b%3D', b'\x00\xff\n1'), ('user.empty', b''), ('user.folder', b'yes')]`;

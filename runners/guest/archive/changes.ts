@@ -1,7 +1,8 @@
 import { dlopen } from "bun:ffi";
-import { closeSync, fsync } from "node:fs";
+import { closeSync } from "node:fs";
 import { sleep } from "../../../protocol/async.ts";
 import { check, cString, libc } from "../../linux/libc.ts";
+import { sync } from "../files/system.ts";
 import { status } from "./system.ts";
 
 const F_DUPFD_CLOEXEC = 1030;
@@ -26,10 +27,6 @@ async function syncFilesystem(fd: number): Promise<void> {
   if (result[0] !== 0) throw new Error("the files could not be written to disk");
 }
 
-function syncFile(fd: number): Promise<void> {
-  return new Promise((resolve, reject) => fsync(fd, (error) => (error ? reject(error) : resolve())));
-}
-
 const duplicate = (fd: number): number => check(libc.fcntl(fd, F_DUPFD_CLOEXEC, 0), "open");
 
 /** Notes which files and folders have changed, to make them all durable at once. */
@@ -48,8 +45,7 @@ export class Changes {
   }
 
   async sync(): Promise<void> {
-    const syncs =
-      this.#few.length > FEW ? [...this.#filesystems.values()].map(syncFilesystem) : this.#few.map(syncFile);
+    const syncs = this.#few.length > FEW ? [...this.#filesystems.values()].map(syncFilesystem) : this.#few.map(sync);
     // None may still be using its descriptor when a failure closes them.
     await Promise.allSettled(syncs);
     await Promise.all(syncs);

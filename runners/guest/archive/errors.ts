@@ -1,12 +1,8 @@
-import { SandplaneError } from "../../../protocol/errors.ts";
+import type { SandplaneError } from "../../../protocol/errors.ts";
 import { fileError } from "../files/errors.ts";
 import { type ByteString, shown } from "./tar/entry.ts";
 
-/** What went wrong at `path` in `folder`. A refusal of an entry has named it already. */
+/** What a user is told of a failure at `path` in `folder`. */
 export function errorAt(error: unknown, folder: string, path: ByteString = ""): SandplaneError {
-  const where = path ? `${folder.replace(/\/$/, "")}/${shown(path)}` : folder;
-  if (!(error instanceof SandplaneError) || error.code === "invalid" || error.code === "too_large") {
-    return fileError(error, where);
-  }
-  return new SandplaneError(error.code, `${where}: ${error.message}`);
+  return fileError(error, path ? `${folder.replace(/\/$/, "")}/${shown(path)}` : folder);
 }

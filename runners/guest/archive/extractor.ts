@@ -1,6 +1,7 @@
 import { closeSync, constants } from "node:fs";
 import { failedWith } from "../files/errors.ts";
-import type { Steps } from "./batches.ts";
+import { requireOnDisk } from "../files/paths.ts";
+import type { Steps } from "../files/steps.ts";
 import type { Changes } from "./changes.ts";
 import { errorAt } from "./errors.ts";
 import { Cursor, makeTop, openChild, Remembered } from "./folders.ts";
@@ -28,7 +29,7 @@ export class Extractor {
     this.#rules = rules;
     this.#changes = changes;
     try {
-      this.#top = makeTop(path, (fd) => changes.folder(fd));
+      this.#top = makeTop(path, (fd) => this.#changing(fd));
     } catch (error) {
       throw errorAt(error, path);
     }
@@ -85,7 +86,7 @@ export class Extractor {
     const name = names.pop() as ByteString;
     const folder = this.#enter(entry, names);
     const parent = names.join("/");
-    if (parent !== this.#lastParent) this.#changes.folder(folder);
+    if (parent !== this.#lastParent) this.#changing(folder);
     this.#lastParent = parent;
 
     if (entry.type === "file") {
@@ -133,10 +134,16 @@ export class Extractor {
         if (!failedWith(error, "ENOENT")) throw error;
       }
       if (++made > counted) this.#rules.countEntry(entry);
+      this.#changing(parent);
       unless("EEXIST", () => makeFolder(parent, name));
-      this.#changes.folder(parent);
       return openChild(parent, name);
     });
+  }
+
+  /** Before a folder gains a name. */
+  #changing(folder: number): void {
+    requireOnDisk(folder);
+    this.#changes.folder(folder);
   }
 
   #closeFile(): void {

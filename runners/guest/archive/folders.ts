@@ -1,45 +1,33 @@
 import { closeSync, constants } from "node:fs";
-import { SandplaneError } from "../../../protocol/errors.ts";
-import { openPath } from "../../linux/open.ts";
+import { basename, dirname } from "node:path";
+import { closing, findFolder } from "../files/paths.ts";
+import { asBytes, errno } from "../files/system.ts";
 import { isProc, makeFolder, open, unless } from "./system.ts";
 import { ARCHIVE_LIMITS, type ByteString, refusal } from "./tar/entry.ts";
 
 const FOLDER = constants.O_RDONLY | constants.O_DIRECTORY;
 
-/** The guest may open its own files in `/proc`, whichever user it acts as. */
-function outsideProc(fd: number): number {
-  if (!isProc(fd)) return fd;
-  closeSync(fd);
-  throw new SandplaneError("forbidden", "an archive cannot reach into /proc");
-}
-
 /** The folder that the caller named, which symlinks may lead to. */
 export function openTop(path: string): number {
-  return outsideProc(openPath(path, FOLDER, "open"));
+  return closing(findFolder(asBytes(path)), (found) => open(found, ".", FOLDER));
 }
 
 export function openChild(parent: number, name: ByteString): number {
-  return outsideProc(open(parent, name, FOLDER));
+  const fd = open(parent, name, FOLDER);
+  if (!isProc(fd)) return fd;
+  closeSync(fd);
+  throw errno("IN_PROC");
 }
 
-/** Opens the folder, after making what is missing of it. `changed` hears of each folder that gains one. */
-export function makeTop(path: string, changed: (fd: number) => void): number {
-  const names = path.split("/").filter(Boolean);
-  const upTo = (count: number): string => `/${names.slice(0, count).join("/")}`;
-  let count = names.length;
-  let fd = unless("ENOENT", () => openTop(upTo(count)));
-  while (fd === undefined) fd = unless("ENOENT", () => openTop(upTo(--count)));
-  for (const name of names.slice(count)) {
-    const parent = fd;
-    try {
-      unless("EEXIST", () => makeFolder(parent, Buffer.from(name).toString("latin1")));
-      changed(parent);
-    } finally {
-      closeSync(parent);
-    }
-    fd = openTop(upTo(++count));
-  }
-  return fd;
+/** Opens the folder, after making what is missing of it. `changing` hears of each folder that gains one. */
+export function makeTop(path: string, changing: (fd: number) => void): number {
+  const found = unless("ENOENT", () => openTop(path));
+  if (found !== undefined) return found;
+  closing(makeTop(dirname(path), changing), (parent) => {
+    changing(parent);
+    unless("EEXIST", () => makeFolder(parent, asBytes(basename(path))));
+  });
+  return openTop(path);
 }
 
 export function checkPath(path: ByteString, depth: number): void {

@@ -1,11 +1,9 @@
 import type { ArchiveMethods } from "../../../protocol/archive.ts";
 import type { Call } from "../../../protocol/call.ts";
 import { SandplaneError } from "../../../protocol/errors.ts";
-import { WORKSPACE } from "../../../protocol/guest.ts";
+import { absolute } from "../../../protocol/paths.ts";
 import type { Handlers } from "../../../protocol/peer.ts";
 import type { GuestContext } from "../context.ts";
-
-const absolute = (path: string): string => (path.startsWith("/") ? path : `${WORKSPACE}/${path}`);
 
 /** Each loads its code when it is first called, which keeps that off the guest's start. */
 export function archiveMethods(context: GuestContext): Handlers<ArchiveMethods> {

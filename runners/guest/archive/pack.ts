@@ -1,21 +1,25 @@
 import { readSync } from "node:fs";
-import type { Call } from "../../../protocol/call.ts";
+import { type Call, Channel } from "../../../protocol/call.ts";
 import { SandplaneError } from "../../../protocol/errors.ts";
 import { WRITABLE_PATHS } from "../../../protocol/guest.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
-import { asUser } from "../user.ts";
-import { inBatches, type Steps } from "./batches.ts";
+import { inSlices, type Steps } from "../files/steps.ts";
 import { errorAt } from "./errors.ts";
 import { openTop } from "./folders.ts";
 import { SEEK, seek, unless } from "./system.ts";
 import { END_BYTES, encodeHeader } from "./tar/encode.ts";
-import { ARCHIVE_LIMITS, type Entry, type Extent, paddingOf, refusal, storedBytes } from "./tar/entry.ts";
+import { ARCHIVE_LIMITS, type Entry, type Extent, paddingOf, refusal, shown, storedBytes } from "./tar/entry.ts";
 import { type Found, Walk } from "./walk.ts";
 
 /** Gathers small writes into full frames. */
 class Output {
   #bytes = Buffer.alloc(LIMITS.dataFrameBytes);
   #at = 0;
+  readonly #call: Call;
+
+  constructor(call: Call) {
+    this.#call = call;
+  }
 
   /** `fill` puts up to `most` of the bytes from `done` on into place, and says how many. Without it they are zeros. */
   *write(count: number, fill?: (into: Buffer, at: number, most: number, done: number) => number): Steps {
@@ -24,16 +28,17 @@ class Output {
       const filled = fill ? fill(this.#bytes, this.#at, most, done) : most;
       done += filled;
       this.#at += filled;
-      if (this.#at < this.#bytes.length) continue;
-      yield this.#bytes;
-      this.#bytes = Buffer.alloc(this.#bytes.length);
-      this.#at = 0;
+      if (this.#at === this.#bytes.length) yield this.flush();
     }
   }
 
-  *end(): Steps {
-    yield* this.write(END_BYTES);
-    yield this.#bytes.subarray(0, this.#at);
+  /** While there is credit a send never waits, so it also gives the event loop a turn. */
+  async flush(): Promise<void> {
+    const full = this.#bytes.subarray(0, this.#at);
+    this.#bytes = Buffer.alloc(this.#bytes.length);
+    this.#at = 0;
+    await this.#call.send(Channel.data, full);
+    await new Promise(setImmediate);
   }
 }
 
@@ -56,7 +61,8 @@ function* writeEntry(output: Output, { entry, fd, hasHoles }: Found, keepHoles: 
   for (const [offset, length] of entry.extents ?? [[0, entry.size]]) {
     yield* output.write(length, (into, at, most, done) => {
       const count = readSync(fd as number, into, at, most, offset + done);
-      if (count === 0) throw new SandplaneError("conflict", "the file shrank while it was being read");
+      if (count === 0)
+        throw new SandplaneError("conflict", `${shown(entry.path)}: the file shrank while it was being read`);
       return count;
     });
   }
@@ -64,8 +70,8 @@ function* writeEntry(output: Output, { entry, fd, hasHoles }: Found, keepHoles: 
 }
 
 /** A capture names its folders from the root, and keeps holes, which not every reader of tar understands. */
-function* writeFolders(folders: readonly string[], capturing: boolean): Steps {
-  const output = new Output();
+function* writeFolders(folders: readonly string[], capturing: boolean, call: Call): Steps {
+  const output = new Output(call);
   for (const folder of folders) {
     const walk = new Walk();
     try {
@@ -77,13 +83,14 @@ function* writeFolders(folders: readonly string[], capturing: boolean): Steps {
       throw errorAt(error, capturing && walk.path ? "/" : folder, walk.path);
     }
   }
-  yield* output.end();
+  yield* output.write(END_BYTES);
+  yield output.flush();
 }
 
 export function pack(folder: string, call: Call): Promise<void> {
-  return inBatches(writeFolders([folder], false), call, asUser);
+  return inSlices(writeFolders([folder], false, call));
 }
 
 export function capture(call: Call): Promise<void> {
-  return inBatches(writeFolders(WRITABLE_PATHS, true), call, (batch) => asUser(batch, true));
+  return inSlices(writeFolders(WRITABLE_PATHS, true, call), undefined, true);
 }

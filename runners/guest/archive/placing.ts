@@ -1,5 +1,6 @@
 // Puts one entry in its folder. What was there under its name is replaced whole or not at all.
 import { closeSync, constants, ftruncateSync, writeSync } from "node:fs";
+import { closing, temporaryName } from "../files/paths.ts";
 import { makeFifo, open, remove, rename, setMode, setTime, setXattrs, unless } from "./system.ts";
 import type { ByteString, Entry } from "./tar/entry.ts";
 import type { Piece } from "./tar/reader.ts";
@@ -7,8 +8,6 @@ import type { Piece } from "./tar/reader.ts";
 const { O_RDONLY, O_WRONLY, O_CREAT, O_EXCL, O_NONBLOCK } = constants;
 /** The bits that the guest's umask lets a new file have. */
 const UNMASKED = 0o755;
-
-const temporaryName = (): string => `.sandplane-${crypto.randomUUID()}`;
 
 export function setAttributes(fd: number, { mode, mtime }: Pick<Entry, "mode" | "mtime">): void {
   setMode(fd, mode);
@@ -35,12 +34,7 @@ export function place(folder: number, name: ByteString, make: (name: ByteString)
 export function placeFifo(folder: number, name: ByteString, entry: Entry): void {
   place(folder, name, (as) => {
     makeFifo(folder, as);
-    const fd = open(folder, as, O_RDONLY | O_NONBLOCK);
-    try {
-      setAttributes(fd, entry);
-    } finally {
-      closeSync(fd);
-    }
+    closing(open(folder, as, O_RDONLY | O_NONBLOCK), (fd) => setAttributes(fd, entry));
   });
 }
 

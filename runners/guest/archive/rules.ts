@@ -34,6 +34,9 @@ export class Rules {
   admit({ entry, bytes }: Piece): ByteString[] {
     const names = this.#namesOf(entry.path, (why) => refusal(entry.path, why));
     if (this.#options.exact) return names;
+    if (entry.type !== "folder" && /^[./]*$/.test(entry.path) && names.length === 0) {
+      throw refusal(entry.path, "names no file");
+    }
     this.countEntry(entry);
     // However short an extent is, it takes a block.
     this.#dataBytes += entry.extents?.reduce((sum, [, length]) => sum + Math.max(length, DISK_BLOCK), 0) ?? entry.size;

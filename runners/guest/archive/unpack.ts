@@ -1,7 +1,7 @@
 import type { Call } from "../../../protocol/call.ts";
+import { inSlices } from "../files/steps.ts";
 import type { Freezer } from "../freezer.ts";
 import { asUser } from "../user.ts";
-import { inBatches } from "./batches.ts";
 import { Changes } from "./changes.ts";
 import { errorAt } from "./errors.ts";
 import { Extractor } from "./extractor.ts";
@@ -11,22 +11,22 @@ import { TarReader } from "./tar/reader.ts";
 
 /** It succeeds only once all the input is read and all the files are on disk. A refusal comes at once. */
 export async function unpack(folder: string, options: UnpackOptions, call: Call, freezer: Freezer): Promise<void> {
-  const around = <T>(batch: () => T): Promise<T> => freezer.whenThawed(() => asUser(batch, options.exact));
+  const { exact } = options;
   const reader = new TarReader();
   const rules = new Rules(options);
   const changes = new Changes();
   let extractor: Extractor | undefined;
   try {
-    extractor = await around(() => new Extractor(folder, rules, changes));
+    extractor = await freezer.whenThawed(() => asUser(() => new Extractor(folder, rules, changes), exact));
     for await (const bytes of await plainInput(call)) {
       rules.countStream(bytes.length);
-      await inBatches(extractor.write(reader.read(bytes)), call, around);
+      await inSlices(extractor.write(reader.read(bytes)), freezer, exact);
     }
     reader.end();
-    await inBatches(extractor.finish(), call, around);
+    await inSlices(extractor.finish(), freezer, exact);
     await changes.sync().catch((error) => Promise.reject(errorAt(error, folder)));
   } finally {
     changes.close();
-    asUser(() => extractor?.close(), options.exact);
+    asUser(() => extractor?.close(), exact);
   }
 }

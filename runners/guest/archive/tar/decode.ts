@@ -53,6 +53,11 @@ export function numberAt(block: Buffer, [start, end]: Field): number {
   return value;
 }
 
+/** True also of a header that is damaged elsewhere, or cut short. */
+export function hasMagic(start: Buffer): boolean {
+  return textAt(start, FIELD.magic).startsWith("ustar");
+}
+
 export function isHeader(block: Buffer): boolean {
   return numberAt(block, FIELD.checksum) === checksumOf(block);
 }

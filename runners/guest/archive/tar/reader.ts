@@ -1,6 +1,6 @@
 import { NO_BYTES } from "../../../../protocol/bytes.ts";
 import { SandplaneError } from "../../../../protocol/errors.ts";
-import { decodeEntry, isHeader, nameOf, notTar, numberAt, textAt } from "./decode.ts";
+import { decodeEntry, hasMagic, isHeader, nameOf, notTar, numberAt, textAt } from "./decode.ts";
 import { ARCHIVE_LIMITS, BLOCK, type Entry, FIELD, paddingOf, refusal, storedBytes } from "./entry.ts";
 import { Input, type Reading } from "./input.ts";
 import { decodeRecords, type PaxRecord } from "./pax.ts";
@@ -41,7 +41,7 @@ export class TarReader {
   /** Throws unless the archive was whole. */
   end(): void {
     if (this.#ended) return;
-    if (this.#input.position < BLOCK && !this.#start.includes("ustar")) throw notTar(this.#start);
+    if (this.#input.position < BLOCK && !hasMagic(this.#start)) throw notTar(this.#start);
     if (!this.#latest) throw new SandplaneError("invalid", "the archive is truncated before its first entry");
     throw refusal(this.#latest.path, "is the last one: the archive is truncated");
   }
@@ -60,7 +60,7 @@ export class TarReader {
       const block = yield* this.#input.exactly(BLOCK);
       if (!isHeader(block)) {
         if (!isZero(block)) {
-          const foreign = this.#input.position === BLOCK && !block.includes("ustar", FIELD.magic[0]);
+          const foreign = this.#input.position === BLOCK && !hasMagic(block);
           throw foreign ? notTar(block) : refusal(nameOf(block), "has a bad checksum");
         }
         if (records.length === 0) return undefined;
