@@ -11,24 +11,34 @@ import { describeEnvironment } from "./report/environment.ts";
 import { type Report, toMarkdown } from "./report/markdown.ts";
 import { type RowResult, resultOf } from "./report/results.ts";
 import { ROWS } from "./rows/index.ts";
+import type { Row } from "./rows/row.ts";
 
 const EXIT_INTERRUPTED = 130;
 
-function startProducts(pool: boolean, { wrangler }: Options): Promise<Contender[]> {
-  log(`Starting Sandplane with the pool ${pool ? "on" : "off"}`);
-  return allDone([startUp(pool), ...(wrangler ? [startWranglerDev(pool)] : [])]);
+const started = new Map<string, Promise<Contender>>();
+
+/** Each is started for the first row that needs it. */
+function productsFor({ pool, without }: Row, options: Options): Promise<Contender[]> {
+  const starters = [startUp, ...(options.wrangler && !without?.includes("wrangler") ? [startWranglerDev] : [])];
+  return allDone(
+    starters.map((start) => {
+      const key = `${start.name} ${pool}`;
+      const product = started.get(key) ?? start(pool);
+      started.set(key, product);
+      return product;
+    }),
+  );
 }
 
 async function run(options: Options): Promise<void> {
   const { only = ROWS, quick = false } = options;
-  const peers = options.peers ? await startPeers() : [];
-  const productsByPool = new Map<boolean, Contender[]>();
+  const hasPeers = ({ without }: Row): boolean => options.peers && !without?.includes("peers");
+  const peers = only.some(hasPeers) ? await startPeers() : [];
   const rows: RowResult[] = [];
   for (const row of only) {
-    const products = productsByPool.get(row.pool) ?? (await startProducts(row.pool, options));
-    productsByPool.set(row.pool, products);
+    const contenders = [...(await productsFor(row, options)), ...(hasPeers(row) ? peers : [])];
     log(`Measuring ${row.title}`);
-    rows.push(resultOf(row, await measure(row, [...products, ...peers], row.rounds[quick ? "quick" : "full"])));
+    rows.push(resultOf(row, await measure(row, contenders, row.rounds[quick ? "quick" : "full"])));
   }
   const report: Report = { ...describeEnvironment(peers), quick, rows };
   process.stdout.write(`${options.json ? JSON.stringify(report, null, 2) : toMarkdown(report)}\n`);

@@ -7,6 +7,7 @@ export interface Series {
   name: string;
   kind: Contender["kind"] | "baseline";
   samples: number[];
+  rssGrowthMb?: Record<string, number> | undefined;
 }
 
 async function blaming<Value>(name: string, work: Promise<Value>): Promise<Value> {
@@ -36,6 +37,7 @@ export async function measure(row: Row, contenders: Contender[], rounds: number)
     }
   }
 
+  const series = entrants.map(({ trial, ...rest }) => ({ ...rest, rssGrowthMb: trial.growth?.() }));
   for (const { trial } of entrants) await trial.finish?.();
-  return entrants.map(({ name, kind, samples }) => ({ name, kind, samples }));
+  return series;
 }

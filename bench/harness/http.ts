@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { Agent, type ClientRequest, type IncomingMessage, type RequestOptions, request } from "node:http";
 import type { Socket } from "node:net";
+import { WebSocket } from "ws";
 import { defer } from "./cleanup.ts";
 
 /** workerd closes a connection after 5 s unused. Closing it first avoids sending into that close. */
@@ -24,11 +25,21 @@ export class Http {
 
   /** A Buffer is sent as it is, and any other body as JSON. */
   async send(method: string, path: string, body?: object): Promise<string> {
-    return textOf(await successOf(this.#open(method, path, body)));
+    return String(await bodyOf(await successOf(this.#open(method, path, body))));
   }
 
   async json<Answer>(method: string, path: string, body?: object): Promise<Answer> {
     return JSON.parse(await this.send(method, path, body)) as Answer;
+  }
+
+  async bytes(path: string): Promise<Buffer> {
+    return bodyOf(await successOf(this.#open("GET", path)));
+  }
+
+  /** Not open yet, so that the caller can listen before the first message. */
+  webSocket(path: string): WebSocket {
+    const { host, port } = this.#options;
+    return new WebSocket(`ws://${host}:${port}${path}`, { headers: this.#headers, perMessageDeflate: false });
   }
 
   /** Reads a body to its end without keeping it, and returns its length. */
@@ -71,15 +82,15 @@ async function successOf(outgoing: ClientRequest): Promise<IncomingMessage> {
     outgoing.on("response", resolve).on("error", reject);
   });
   if ((response.statusCode as number) < 300) return response;
-  throw new Error(`${outgoing.method} ${outgoing.path} answered ${response.statusCode}: ${await textOf(response)}`);
+  throw new Error(`${outgoing.method} ${outgoing.path} answered ${response.statusCode}: ${await bodyOf(response)}`);
 }
 
 async function drain(source: IncomingMessage | Socket, onChunk: OnChunk): Promise<void> {
   await once(source.on("data", onChunk), "end");
 }
 
-async function textOf(response: IncomingMessage): Promise<string> {
+async function bodyOf(response: IncomingMessage): Promise<Buffer> {
   const chunks: Buffer[] = [];
   await drain(response, (chunk) => chunks.push(chunk));
-  return Buffer.concat(chunks).toString();
+  return Buffer.concat(chunks);
 }

@@ -1,7 +1,8 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 
 export interface HostProcess {
   pid: number;
+  name: string;
   parent: number;
   /** Tells this process from a later one with the same pid. */
   startTime: string;
@@ -16,7 +17,8 @@ function readProcess(pid: number): HostProcess | undefined {
   }
   // The name may hold spaces and brackets, so fields are counted from its end.
   const [state, parent, ...rest] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-  return state === "Z" ? undefined : { pid, parent: Number(parent), startTime: String(rest[17]) };
+  const name = stat.slice(stat.indexOf("(") + 1, stat.lastIndexOf(")"));
+  return state === "Z" ? undefined : { pid, name, parent: Number(parent), startTime: String(rest[17]) };
 }
 
 export function isAlive({ pid, startTime }: HostProcess): boolean {
@@ -43,4 +45,26 @@ export function privateBytes(pid: number): number {
   const fields = [...readFileSync(`/proc/${pid}/smaps_rollup`, "utf8").matchAll(/^Private_(?:Clean|Dirty): +(\d+)/gm)];
   if (fields.length !== 2) throw new Error(`The smaps_rollup of process ${pid} has no private memory`);
   return fields.reduce((sum, [, kib]) => sum + Number(kib) * 1024, 0);
+}
+
+function statusField(pid: number, field: string): string {
+  const [, value] = new RegExp(`^${field}:\\s+(\\S+)`, "m").exec(readFileSync(`/proc/${pid}/status`, "utf8")) ?? [];
+  if (value === undefined) throw new Error(`The status of process ${pid} has no ${field}`);
+  return value;
+}
+
+export function descendantNamed(root: number, name: string): number {
+  const found = descendantsOf(root).find((each) => each.name === name);
+  if (!found) throw new Error(`Process ${root} has no descendant named ${name}`);
+  return found.pid;
+}
+
+const RESET_PEAK_RSS = "5";
+
+/** Returns what tells how many bytes the process's RSS has since been above its present size, at the most. */
+export function watchGrowth(pid: number): () => number {
+  writeFileSync(`/proc/${pid}/clear_refs`, RESET_PEAK_RSS);
+  const peak = (): number => Number(statusField(pid, "VmHWM")) * 1024;
+  const before = peak();
+  return () => Math.max(0, peak() - before);
 }

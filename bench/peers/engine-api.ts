@@ -1,3 +1,4 @@
+import { Header } from "tar";
 import type { Contender, ExecResult } from "../contender.ts";
 import type { Http } from "../harness/http.ts";
 import { StdoutCounter } from "./stdout-counter.ts";
@@ -28,6 +29,20 @@ const CONTAINER = {
   },
 };
 
+/** The archive API refuses a read-only root, and does not see into a tmpfs. */
+const WRITABLE_CONTAINER = { ...CONTAINER, HostConfig: { ...CONTAINER.HostConfig, ReadonlyRootfs: false } };
+
+const TAR_BLOCK = 512;
+
+function tarOf(path: string, bytes: Buffer): Buffer {
+  const tar = Buffer.alloc((Math.ceil(bytes.length / TAR_BLOCK) + 3) * TAR_BLOCK);
+  new Header({ path, type: "File", mode: 0o644, size: bytes.length, uid: 1000, gid: 1000, mtime: new Date() }).encode(
+    tar,
+  );
+  bytes.copy(tar, TAR_BLOCK);
+  return tar;
+}
+
 interface Created {
   Id: string;
 }
@@ -55,13 +70,25 @@ export function engineContender(name: string, pid: number, http: Http): Contende
     name,
     kind: "peer",
     pid,
-    async create() {
-      const { Id } = await http.json<Created>("POST", "/containers/create", CONTAINER);
+    http,
+    async create(takesFiles) {
+      const { Id } = await http.json<Created>(
+        "POST",
+        "/containers/create",
+        takesFiles ? WRITABLE_CONTAINER : CONTAINER,
+      );
       await http.send("POST", `/containers/${Id}/start`);
       return Id;
     },
     exec,
     stream: exec,
+    async writeFile(container, file, bytes) {
+      await http.send("PUT", `/containers/${container}/archive?path=/`, tarOf(file, bytes));
+    },
+    async readFile(container, file) {
+      const tar = await http.bytes(`/containers/${container}/archive?path=/${file}`);
+      return tar.subarray(TAR_BLOCK, TAR_BLOCK + (new Header(tar).size ?? 0));
+    },
     async remove(container) {
       await http.send("DELETE", `/containers/${container}?force=true`);
     },

@@ -1,3 +1,4 @@
+import { log } from "../harness/log.ts";
 import { scratchFolder } from "../harness/scratch.ts";
 import { freePort, type ServiceSpec } from "../harness/service.ts";
 
@@ -24,6 +25,7 @@ export interface Installation {
 
 export async function newInstallation(kind: string, pool: boolean): Promise<Installation> {
   const name = pool ? kind : `${kind}-cold`;
+  log(`Starting Sandplane under ${kind}, with the pool ${pool ? "on" : "off"}`);
   return {
     name,
     base: scratchFolder(name, 0o711),

@@ -5,7 +5,11 @@ import type { Contender } from "../contender.ts";
 import { defer } from "../harness/cleanup.ts";
 import { Http } from "../harness/http.ts";
 
-const SANDBOXES = "/v1/sandboxes";
+export const SANDBOXES = "/v1/sandboxes";
+
+export function fileUrl(sandbox: string, name: string): string {
+  return `${SANDBOXES}/${sandbox}/files?path=${name}`;
+}
 
 export function connect(url: string, token: string): Http {
   const { hostname, port } = new URL(url);
@@ -35,6 +39,7 @@ export function productContender(name: string, pid: number, http: Http): Contend
     name,
     kind: "product",
     pid,
+    http,
     async create() {
       return (await http.json<Sandbox>("POST", SANDBOXES, {})).id;
     },
@@ -48,6 +53,10 @@ export function productContender(name: string, pid: number, http: Http): Contend
       const stdoutBytes = await http.countBytes(`${execs}/${id}/stdout?follow=true`);
       return { exitCode: exitCodeOf(await http.json<Exec>("GET", `${execs}/${id}?wait=true`)), stdoutBytes };
     },
+    async writeFile(sandbox, file, bytes) {
+      await http.send("PUT", fileUrl(sandbox, file), bytes);
+    },
+    readFile: (sandbox, file) => http.bytes(fileUrl(sandbox, file)),
     remove,
   };
 }

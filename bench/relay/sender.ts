@@ -1,11 +1,9 @@
 import { WebSocket } from "ws";
+import { ACK_BYTES, WINDOW_BYTES } from "./window.ts";
 
-/** The most that may be on its way to the reader at once. */
-const WINDOW_BYTES = 8 * 2 ** 20;
+type Message = { bytes: number; frameBytes: number } | { acknowledged: number } | { expect: number };
 
-type Message = { bytes: number; frameBytes: number } | { acknowledged: number };
-
-/** Stands where a runner would: sends the relay as many zeros as it asks for. */
+/** Stands where a runner would: sends the relay as many zeros as it asks for, and counts what it uploads. */
 export function connectSender(url: URL): void {
   // With a mask of zeros, ws skips its pass over every byte.
   const socket = new WebSocket(url, { perMessageDeflate: false, generateMask: (mask) => mask.fill(0) });
@@ -13,9 +11,21 @@ export function connectSender(url: URL): void {
   let bytes = 0;
   let sent = 0;
   let acknowledged = 0;
+  let incoming = { expected: 0, received: 0, acknowledged: 0 };
 
-  socket.on("message", (data) => {
+  socket.on("message", (data: Buffer, isBinary) => {
+    if (isBinary) {
+      incoming.received += data.length;
+      if (incoming.received < Math.min(incoming.expected, incoming.acknowledged + ACK_BYTES)) return;
+      incoming.acknowledged = incoming.received;
+      socket.send(String(incoming.received));
+      return;
+    }
     const message = JSON.parse(String(data)) as Message;
+    if ("expect" in message) {
+      incoming = { expected: message.expect, received: 0, acknowledged: 0 };
+      return;
+    }
     if ("acknowledged" in message) {
       acknowledged = message.acknowledged;
     } else {

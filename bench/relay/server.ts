@@ -8,7 +8,12 @@ import { connectSender } from "./sender.ts";
 
 const [host, port] = process.argv.slice(2);
 const productConfig = parse(readFileSync("wrangler.toml", "utf8"));
-const bundle = buildSync({ entryPoints: [join(import.meta.dirname, "worker.ts")], format: "esm", write: false });
+const bundle = buildSync({
+  entryPoints: [join(import.meta.dirname, "worker.ts")],
+  bundle: true,
+  format: "esm",
+  write: false,
+});
 
 const miniflare = new Miniflare(
   convertV4MiniflareOptions({

@@ -26,7 +26,7 @@ function ratioCell({ ratio }: ProductSummary, row: RowResult): string {
 
 function targetCell({ target, unit }: RowResult): string {
   if (!target) return "";
-  return "atMost" in target ? `${target.atMost} ${unit} or less` : `${target.ratio}x`;
+  return "atMost" in target ? `${target.atMost} ${unit} or less` : `${FIGURE.format(target.ratio)}x`;
 }
 
 function table(product: string, rows: RowResult[]): string {
@@ -47,6 +47,13 @@ function table(product: string, rows: RowResult[]): string {
   return [header, header.map(() => "---"), ...body].map((cells) => `| ${cells.join(" | ")} |`).join("\n");
 }
 
+function growthLines({ title, products }: RowResult): string[] {
+  return products.flatMap(({ rssGrowthMb = {} }) => {
+    const parts = Object.entries(rssGrowthMb).map(([name, mb]) => `${name} by ${FIGURE.format(mb)} MB`);
+    return parts.length > 0 ? `Peak RSS in the ${title} grew: ${parts.join(", ")}.` : [];
+  });
+}
+
 /** One table for each way of running the product, then the machine and versions. */
 export function toMarkdown({ date, machine, versions, quick, rows }: Report): string {
   const products = new Set(rows.flatMap((row) => row.products.map(({ name }) => name)));
@@ -55,6 +62,7 @@ export function toMarkdown({ date, machine, versions, quick, rows }: Report): st
   return [
     ...[...products].map((product) => table(product, rows)),
     "Medians, with p95 in brackets: the value that 95% of the samples match or beat. Ratios compare medians.",
+    ...rows.flatMap(growthLines),
     `${quick ? "A quick run" : "Run"} on ${date.slice(0, 10)} as ${user}: ${cpu}, ${cores} cores, ${memoryGib} GiB, ` +
       `${kernel}, cgroup ${cgroups}.\n${programs.join(", ")}.`,
   ].join("\n\n");

@@ -16,6 +16,8 @@ export type Target =
 export interface Trial {
   /** Takes one round's samples. */
   turn(): Promise<number[]>;
+  /** How far the RSS of some processes, by name, has grown in its turns, in MB. */
+  growth?(): Record<string, number>;
   finish?(): Promise<void>;
 }
 
@@ -27,6 +29,8 @@ export interface Row {
   target?: Target;
   /** Whether the product keeps guests started ahead. */
   pool: boolean;
+  /** Contenders that take no part. */
+  without?: Array<"wrangler" | "peers">;
   rounds: { full: number; quick: number };
   /** Leaves everything idle for this long before each round. */
   idleMs?: number;

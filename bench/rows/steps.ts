@@ -1,6 +1,13 @@
 import type { Contender, ExecResult } from "../contender.ts";
 import { interruption } from "../harness/cleanup.ts";
+import { timed } from "../harness/timing.ts";
 import { allDone } from "../harness/waiting.ts";
+
+export const MIB = 2 ** 20;
+
+export async function mibASecond(mib: number, transfer: (bytes: number) => Promise<void>): Promise<number[]> {
+  return [(mib * 1000) / (await timed(() => transfer(mib * MIB)))];
+}
 
 export function expectBytes(actual: number, expected: number): void {
   if (actual !== expected) throw new Error(`Expected ${expected} bytes of output, and got ${actual}`);
