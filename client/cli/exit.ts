@@ -6,6 +6,8 @@ import { warn } from "./print.ts";
 /** As with timeout(1), so that scripts can tell our failures from most commands' own. */
 export const OWN_FAILURE = 125;
 
+const CLEAN_UP_MS = 15_000;
+
 export function signalCode(signal: string): number {
   const number = constants.signals[signal as NodeJS.Signals] ?? Number(/^SIG(\d+)$/.exec(signal)?.[1] ?? 0);
   return 128 + number;
@@ -48,4 +50,20 @@ export function reportError(error: unknown): number {
   const message = error instanceof SandplaneError ? `${error.message} (${error.code})` : messageOf(error);
   for (const line of message.split("\n")) warn(line);
   return OWN_FAILURE;
+}
+
+/** Goes on after a failure, and fails at the end. */
+export async function eachOf<Item>(items: Item[], work: (item: Item) => Promise<unknown>): Promise<void> {
+  for (const item of items) {
+    try {
+      await work(item);
+    } catch (error) {
+      process.exitCode = reportError(error);
+    }
+  }
+}
+
+/** Tries for a while, and only warns of a failure, which must not hide why we are ending. */
+export async function cleanUp(what: string, work: (signal: AbortSignal) => Promise<void> | undefined): Promise<void> {
+  await work(AbortSignal.timeout(CLEAN_UP_MS))?.catch((error) => warn(`could not ${what}: ${messageOf(error)}`));
 }

@@ -1,8 +1,10 @@
 import type { Command } from "commander";
-import type { CreateOptions, Command as ExecCommand, StartOptions } from "../sdk/index.ts";
+import type { Artifact, CreateOptions, Command as ExecCommand, ForkOptions, StartOptions } from "../sdk/index.ts";
+import { envFile } from "./env-file.ts";
+import { artifact, type SeedFlags, withSeedFlags } from "./sources.ts";
 import { amount, duration, megabytes, type Pairs, pair, variable } from "./values.ts";
 
-export interface SandboxFlags {
+export interface SandboxFlags extends SeedFlags {
   profile?: string;
   image?: string;
   network?: CreateOptions["network"];
@@ -11,33 +13,81 @@ export interface SandboxFlags {
   cpus?: number;
   memory?: number;
   pids?: number;
+  disk?: number;
+  artifact?: Artifact[];
+  snapshot?: string;
+}
+
+/** What a fork may have differently from its source. */
+export function withLimitFlags(command: Command): Command {
+  return command
+    .option("--label <key=value>", "label the sandbox (repeatable)", pair)
+    .option("--cpus <number>", "cpu limit, such as 0.5", amount)
+    .option("--memory <size>", "memory limit, such as 512m or 2g", megabytes)
+    .option("--pids <number>", "limit on processes and threads", amount)
+    .option("--disk <size>", "limit on all that it writes, such as 10g", megabytes);
 }
 
 export function withSandboxFlags(command: Command): Command {
-  return command
+  command
     .option("--profile <name>", "named defaults for the sandbox")
     .option("--image <name>", "the root filesystem")
     .option("--network <mode>", "off or on")
-    .option("--label <key=value>", "label the sandbox (repeatable)", pair)
-    .option("--runner-label <key=value>", "use only a runner with this label (repeatable)", pair)
-    .option("--cpus <number>", "cpu limit, such as 0.5", amount)
-    .option("--memory <size>", "memory limit, such as 512m or 2g", megabytes)
-    .option("--pids <number>", "limit on processes and threads", amount);
+    .option("--runner-label <key=value>", "use only a runner with this label (repeatable)", pair);
+  return withSeedFlags(withLimitFlags(command))
+    .option("--snapshot <id>", "start with this snapshot's files")
+    .option("--artifact <fields>", "url=URL,sha256=HEX,size=BYTES[,name=NAME], in /artifacts (repeatable)", artifact);
 }
 
+export function limitsOf({ cpus, memory, pids, disk }: SandboxFlags): CreateOptions["limits"] {
+  return { cpus, memoryMb: memory, pids, diskMb: disk };
+}
+
+/** All but the seed, which is `fillingOf`'s. */
 export function sandboxOptions(flags: SandboxFlags): CreateOptions {
-  const { profile, image, network, label, runnerLabel, cpus, memory, pids } = flags;
-  const limits = { cpus, memoryMb: memory, pids };
-  return { profile, image, network, labels: label, runnerLabels: runnerLabel, limits };
+  const { profile, image, network, label: labels, runnerLabel: runnerLabels, artifact: artifacts, snapshot } = flags;
+  return { profile, image, network, labels, runnerLabels, limits: limitsOf(flags), artifacts, snapshot };
+}
+
+export interface EnvFlags {
+  env?: Pairs;
+  envFile?: Pairs;
 }
 
 export function withEnvFlag(command: Command): Command {
-  return command.option("-e, --env <name[=value]>", "set a variable, or pass on one of ours (repeatable)", variable);
+  return command
+    .option("-e, --env <name[=value]>", "set a variable, or pass on one of ours (repeatable)", variable)
+    .option("--env-file <file>", "set the variables of this file's NAME=VALUE lines (repeatable)", envFile);
 }
 
-export interface ExecFlags {
+export function envOf(flags: EnvFlags): Pairs | undefined {
+  return flags.envFile ? { ...flags.envFile, ...flags.env } : flags.env;
+}
+
+/** The flags of a sandbox that outlives the command that makes it. */
+export interface LifeFlags extends EnvFlags {
+  name?: string;
+  ttl?: number;
+  onTtl?: CreateOptions["onTtl"];
+  idle?: number;
+}
+
+export function withLifeFlags(command: Command): Command {
+  return withEnvFlag(command)
+    .option("--name <name>", "a name to use instead of the id; creating it again gives the same sandbox")
+    .option("--ttl <duration>", "do what --on-ttl says after this long, such as 2h", duration)
+    .option("--on-ttl <action>", "delete (the default), with its files, or pause")
+    .option("--idle <duration>", "stop the sandbox after this long unused; 0 is never", duration)
+    .option("--json", "print the whole sandbox");
+}
+
+export function lifeOptions(flags: LifeFlags): ForkOptions {
+  const { name, ttl, onTtl, idle } = flags;
+  return { name, env: envOf(flags), ttlMs: ttl, onTtl, idleMs: idle };
+}
+
+export interface ExecFlags extends EnvFlags {
   command?: string;
-  env?: Pairs;
   cwd?: string;
   timeout?: number;
   interactive?: boolean;
@@ -52,8 +102,9 @@ export function withExecFlags(command: Command): Command {
     .option("-i, --interactive", "forward stdin");
 }
 
-export function execOptions({ env, cwd, timeout, interactive }: ExecFlags): StartOptions {
-  return { env, cwd, timeoutMs: timeout || undefined, openStdin: interactive };
+export function execOptions(flags: ExecFlags): StartOptions {
+  const { cwd, timeout, interactive } = flags;
+  return { env: envOf(flags), cwd, timeoutMs: timeout || undefined, openStdin: interactive };
 }
 
 export function commandOf(argv: string[], { command }: ExecFlags): ExecCommand {

@@ -1,11 +1,14 @@
 import { readFileSync } from "node:fs";
 import { Command } from "commander";
 import { registerAdministration } from "./administration.ts";
+import { registerCp } from "./cp.ts";
 import { OWN_FAILURE, reportError } from "./exit.ts";
+import { registerFiles } from "./files.ts";
 import { registerLogs } from "./logs.ts";
 import { registerRun } from "./run.ts";
 import { registerRunner } from "./runner.ts";
 import { registerSandboxes } from "./sandboxes.ts";
+import { registerStates } from "./states.ts";
 import { registerUp } from "./up.ts";
 
 const { description, version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
@@ -21,6 +24,9 @@ registerUp(program);
 registerRun(program);
 registerSandboxes(program);
 registerLogs(program);
+registerCp(program);
+registerFiles(program);
+registerStates(program);
 registerAdministration(program);
 registerRunner(program);
 

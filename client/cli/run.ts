@@ -1,8 +1,9 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { messageOf } from "../../protocol/errors.ts";
-import type { ExecHandle, SandboxHandle } from "../sdk/index.ts";
+import { newId } from "../../protocol/ids.ts";
+import type { CreateOptions, ExecHandle, SandboxHandle } from "../sdk/index.ts";
 import { type ClientFlags, clientCommand, connect, findSandbox } from "./connect.ts";
-import { isClosedPipe, reportError, signalCode } from "./exit.ts";
+import { cleanUp, isClosedPipe, OWN_FAILURE, reportError, signalCode } from "./exit.ts";
 import {
   commandOf,
   type ExecFlags,
@@ -15,32 +16,80 @@ import {
 import { foreground } from "./foreground.ts";
 import { Interrupts } from "./interrupts.ts";
 import { printItem, warn } from "./print.ts";
+import { fillingOf } from "./sources.ts";
+import type { Workdir } from "./transfer/workdir.ts";
 
 /** If the CLI is killed its sandbox goes after this long. While the CLI lives it keeps putting that off. */
 const SAFETY_TTL_MS = 6 * 3_600_000;
 const RENEW_MS = 5 * 60_000;
-const CLEAN_UP_MS = 15_000;
 
-async function cleanUp(what: string, work: (signal: AbortSignal) => Promise<void> | undefined): Promise<void> {
-  await work(AbortSignal.timeout(CLEAN_UP_MS))?.catch((error) => warn(`could not ${what}: ${messageOf(error)}`));
+/** Returns whether the sandbox may go. */
+async function copyBack(sandbox: SandboxHandle, workdir: Workdir): Promise<boolean> {
+  const givenUp = new AbortController();
+  // The signal that ended the command may still echo, so it takes a second one to give up.
+  new Interrupts().second.then(() => givenUp.abort(new Error("interrupted")));
+  const { signal } = givenUp;
+  try {
+    // What the command left running must not write during the copy.
+    await sandbox.stop({ signal });
+    await workdir.copyBack(sandbox.files, signal);
+    return true;
+  } catch (error) {
+    warn(`could not copy the changes back: ${messageOf(error)}`);
+    warn(`sandbox ${sandbox.id} is kept: get its files with "sandplane cp ${sandbox.id}: DIR", then remove it`);
+    return false;
+  }
 }
 
-async function run(argv: string[], flags: ClientFlags & SandboxFlags & ExecFlags): Promise<void> {
+async function run(
+  argv: string[],
+  flags: ClientFlags & SandboxFlags & ExecFlags & { workdir?: string },
+): Promise<void> {
   const command = commandOf(argv, flags);
+  const { seed, upload } = fillingOf(flags);
   const plane = connect(flags);
+  const workdir =
+    flags.workdir === undefined ? undefined : new (await import("./transfer/workdir.ts")).Workdir(flags.workdir);
+  const request: CreateOptions = {
+    ...sandboxOptions(flags),
+    seed,
+    ttlMs: SAFETY_TTL_MS,
+    // Changes that were never copied back exist nowhere else.
+    onTtl: workdir && "pause",
+    idempotencyKey: newId("rq"),
+  };
   const interrupts = new Interrupts();
+  const preparing = new AbortController();
+  const { signal } = preparing;
+  interrupts.first.then(() => preparing.abort());
   let sandbox: SandboxHandle | undefined;
+  let started = false;
 
-  async function work(): Promise<number> {
-    sandbox = await plane.sandboxes.create({ ...sandboxOptions(flags), ttlMs: SAFETY_TTL_MS });
-    if (interrupts.received) return signalCode(interrupts.received);
+  async function prepare(): Promise<SandboxHandle> {
+    sandbox = await plane.sandboxes.create({ ...request, signal });
     // Dozens of renewals in a row must fail before it matters.
     setInterval(() => sandbox?.update({ ttlMs: SAFETY_TTL_MS }).catch(() => {}), RENEW_MS);
-    return foreground(await sandbox.start(command, execOptions(flags)), interrupts, flags.interactive === true);
+    await upload?.(sandbox, signal);
+    await workdir?.copyIn(sandbox.files, signal);
+    return sandbox;
+  }
+
+  async function work(): Promise<number> {
+    const prepared = await prepare().catch((error) => {
+      if (!signal.aborted) throw error;
+    });
+    if (!prepared || signal.aborted) return signalCode(await interrupts.first);
+    started = true;
+    return foreground(await prepared.start(command, execOptions(flags)), interrupts, flags.interactive === true);
   }
 
   const code = await Promise.race([work().catch(reportError), interrupts.second.then(signalCode)]);
-  await cleanUp(`delete sandbox ${sandbox?.id}`, (signal) => sandbox?.delete({ signal }));
+  if (sandbox && workdir && started && !(await copyBack(sandbox, workdir))) process.exit(OWN_FAILURE);
+  await cleanUp(`delete sandbox ${sandbox?.id ?? "that was being created"}`, async (signal) => {
+    // The same key leads to the sandbox of a create that was given up.
+    if (preparing.signal.aborted) sandbox ??= await plane.sandboxes.create({ ...request, wait: false, signal });
+    await sandbox?.delete({ signal });
+  });
   // A read of stdin, or a write that nobody takes, may still be pending.
   process.exit(code);
 }
@@ -87,6 +136,13 @@ async function exec(target: string, argv: string[], flags: ClientFlags & ExecFla
 
 export function registerRun(program: Command): void {
   withSandboxFlags(withExecFlags(clientCommand(program, "run", "run a command in a new sandbox, then delete it")))
+    .addOption(
+      new Option("--workdir <dir>", "copy this folder into /workspace, and the command's changes back").conflicts([
+        "git",
+        "tarball",
+        "snapshot",
+      ]),
+    )
     .addHelpText("after", "\nExamples:\n  sandplane run -- uname -a\n  sandplane run -i -c 'sort | head' <words.txt")
     .action(run);
 

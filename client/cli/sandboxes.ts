@@ -1,10 +1,19 @@
 import type { Command } from "commander";
 import type { ExecSummary, Sandbox, SandboxState } from "../sdk/index.ts";
 import { type ClientFlags, clientCommand, connect, findSandbox } from "./connect.ts";
-import { reportError } from "./exit.ts";
-import { type SandboxFlags, sandboxOptions, withEnvFlag, withSandboxFlags } from "./flags.ts";
+import { cleanUp, eachOf, reportError, signalCode } from "./exit.ts";
+import {
+  type LifeFlags,
+  lifeOptions,
+  type SandboxFlags,
+  sandboxOptions,
+  withLifeFlags,
+  withSandboxFlags,
+} from "./flags.ts";
 import { type Columns, printItem, printList, showPairs, showTime } from "./print.ts";
-import { duration, type Pairs, repeated } from "./values.ts";
+import { shutdownSignal } from "./shutdown.ts";
+import { fillingOf, type SeedFlags, withSeedFlags } from "./sources.ts";
+import { repeated } from "./values.ts";
 
 const SANDBOX_COLUMNS: Columns<Sandbox> = {
   ID: (sandbox) => sandbox.id,
@@ -27,23 +36,27 @@ const EXEC_COLUMNS: Columns<ExecSummary> = {
   COMMAND: (exec) => exec.command.replace(/^(.{59}).{2,}$/su, "$1…"),
 };
 
-interface CreateFlags extends ClientFlags, SandboxFlags {
-  name?: string;
-  env?: Pairs;
-  ttl?: number;
-  idle?: number;
+async function create(flags: ClientFlags & SandboxFlags & LifeFlags): Promise<void> {
+  const { seed, upload } = fillingOf(flags);
+  const plane = connect(flags);
+  // Like a seed, an upload fills only a new sandbox.
+  const isNew = upload && (flags.name === undefined || !(await plane.sandboxes.list({ name: flags.name }).first()));
+  const sandbox = await plane.sandboxes.create({ ...sandboxOptions(flags), ...lifeOptions(flags), seed });
+  if (isNew) {
+    const signal = shutdownSignal();
+    await upload(sandbox, signal).catch(async (error) => {
+      await cleanUp(`delete sandbox ${sandbox.id}`, (signal) => sandbox.delete({ signal }));
+      process.exit(signal.aborted ? signalCode(signal.reason) : reportError(error));
+    });
+  }
+  await printItem(sandbox, sandbox.id, flags);
 }
 
-async function create(flags: CreateFlags): Promise<void> {
-  const { name, env, ttl, idle } = flags;
-  const sandbox = await connect(flags).sandboxes.create({
-    ...sandboxOptions(flags),
-    name,
-    env,
-    ttlMs: ttl,
-    idleMs: idle,
-  });
-  await printItem(sandbox, sandbox.id, flags);
+async function seed(target: string, flags: ClientFlags & SeedFlags & { path?: string }): Promise<void> {
+  const { seed, upload } = fillingOf(flags, flags.path);
+  if (!seed && !upload) throw new Error("give either --git or --tarball");
+  const sandbox = await findSandbox(connect(flags), target);
+  await (seed ? sandbox.seed(seed) : upload?.(sandbox));
 }
 
 interface ListFlags extends ClientFlags {
@@ -66,22 +79,15 @@ async function ls(target: string | undefined, flags: ListFlags): Promise<void> {
 
 async function rm(targets: string[], flags: ClientFlags): Promise<void> {
   const plane = connect(flags);
-  for (const target of targets) {
-    try {
-      await (await findSandbox(plane, target)).delete();
-    } catch (error) {
-      process.exitCode = reportError(error);
-    }
-  }
+  await eachOf(targets, async (target) => (await findSandbox(plane, target)).delete());
 }
 
 export function registerSandboxes(program: Command): void {
-  withEnvFlag(withSandboxFlags(clientCommand(program, "create", "create a sandbox and print its id")))
-    .option("--name <name>", "a name to use instead of the id; creating it again gives the same sandbox")
-    .option("--ttl <duration>", "delete the sandbox and its files after this long, such as 2h", duration)
-    .option("--idle <duration>", "stop the sandbox after this long unused; 0 is never", duration)
-    .option("--json", "print the whole sandbox")
-    .action(create);
+  withSandboxFlags(withLifeFlags(clientCommand(program, "create", "create a sandbox and print its id"))).action(create);
+
+  withSeedFlags(clientCommand(program, "seed <sandbox>", "fill a sandbox's folder from git or a tarball"))
+    .option("--path <path>", "the folder to fill (default: /workspace)")
+    .action(seed);
 
   clientCommand(program, "ls [sandbox]", "list sandboxes, or one sandbox's execs")
     .option("--state <state>", "only this state; deleted sandboxes are otherwise left out")

@@ -71,7 +71,7 @@ export async function* downloadArchive(http: Http, request: ApiRequest): AsyncGe
       while (reader) {
         const { done, value } = await http.overNetwork(reader.read());
         if (done) break;
-        const lastData = value.findLastIndex((byte) => byte !== 0);
+        const lastData = value.findLastIndex((byte: number) => byte !== 0);
         zeros = lastData < 0 ? zeros + value.length : value.length - lastData - 1;
         size += value.length;
         yield value;

@@ -79,7 +79,7 @@ export class Files {
 
   /** Resolves once it is watching. After a cut connection it goes on with an `overflow`. */
   watch(path = WORKSPACE, { recursive, signal }: WatchOptions = {}): Promise<AsyncGenerator<FileChange, void>> {
-    return watch(this.#http, { method: "GET", path: `${this.#path}/watch`, query: { path, recursive }, signal }, path);
+    return watch(this.#http, { method: "GET", path: `${this.#path}/watch`, query: { path, recursive }, signal });
   }
 
   /** A tar of the folder's contents. */

@@ -25,6 +25,8 @@ const FLUSH_MS = LIMITS.uploadIdleMs / 4;
 /** Less than this is simply sent again after a failure, without asking how much had arrived. */
 const RESUMABLE_BYTES = 1024 * 1024;
 
+const ABANDON_MS = 2000;
+
 function chunksIn(data: FileData): Iterable<Uint8Array> | AsyncIterable<Uint8Array> {
   if (typeof data === "string") return [toBytes(data)];
   if (data instanceof Uint8Array) return [data];
@@ -85,18 +87,29 @@ async function sendPart(http: Http, request: ApiRequest, start: number, { bytes,
   }
 }
 
+/** Frees the room that the parts take. If this fails too, they expire. */
+async function abandon(http: Http, { path, query }: ApiRequest, upload: string): Promise<void> {
+  const signal = AbortSignal.timeout(ABANDON_MS);
+  await http.call({ method: "DELETE", path, query: { ...query, upload }, once: true, signal }).catch(() => {});
+}
+
 export async function upload(http: Http, request: ApiRequest, data: FileData, options: WriteOptions): Promise<void> {
   const query = { ...request.query, mode: options.mode?.toString(8).padStart(3, "0") };
-  let inParts: ApiRequest | undefined;
+  let id: string | undefined;
   let sent = 0;
-  for await (const part of partsOf(data)) {
-    if (!inParts && part.last && part.bytes.length < RESUMABLE_BYTES) {
-      await http.call({ ...request, query, body: part.bytes });
-    } else {
-      inParts ??= { ...request, query: { ...query, upload: newId("rq") } };
-      await sendPart(http, inParts, sent, part);
+  try {
+    for await (const part of partsOf(data)) {
+      if (!id && part.last && part.bytes.length < RESUMABLE_BYTES) {
+        await http.call({ ...request, query, body: part.bytes });
+      } else {
+        id ??= newId("rq");
+        await sendPart(http, { ...request, query: { ...query, upload: id } }, sent, part);
+      }
+      sent += part.bytes.length;
+      options.onProgress?.(sent);
     }
-    sent += part.bytes.length;
-    options.onProgress?.(sent);
+  } catch (error) {
+    if (id) await abandon(http, request, id);
+    throw error;
   }
 }

@@ -10,7 +10,7 @@ export interface WatchOptions extends CallOptions {
 }
 
 /** Resolves once the watch is in place, so that no later change is missed. */
-export async function watch(http: Http, request: ApiRequest, path: string): Promise<AsyncGenerator<FileChange, void>> {
+export async function watch(http: Http, request: ApiRequest): Promise<AsyncGenerator<FileChange, void>> {
   const changes = resume<FileChange>(http, {
     request: () => request,
     async *read(body) {
@@ -18,7 +18,7 @@ export async function watch(http: Http, request: ApiRequest, path: string): Prom
         if (event === "error") throw SandplaneError.from((JSON.parse(data) as { error: ErrorBody }).error);
         if (event === "change") yield JSON.parse(data);
         // What happened before this connection was not seen.
-        if (event === "ready") yield { type: "overflow", path };
+        if (event === "ready") yield { type: "overflow", path: JSON.parse(data).path };
       }
       return false;
     },

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 
-const BIN = join(import.meta.dirname, "../../bin/sandplane.js");
+export const BIN = join(import.meta.dirname, "../../bin/sandplane.js");
 
 /** Starts the real CLI with only the given environment. Await the result's `done` for what it printed. */
 export function startCli(args, env) {

@@ -4,7 +4,7 @@ import { startStack } from "../support/stack.ts";
 import { startProxy } from "./proxy.ts";
 
 /** One stack for the calling test file. Its fields are there once the tests run. */
-export function useStack() {
+export function useStack(stackOptions = {}) {
   const fixture = {
     async sandbox(options = {}, plane = fixture.plane) {
       const { id } = await fixture.plane.sandboxes.create(options);
@@ -19,7 +19,7 @@ export function useStack() {
     },
   };
   beforeAll(async () => {
-    const stack = await startStack();
+    const stack = await startStack(stackOptions);
     const { url, token, adminToken } = stack;
     Object.assign(fixture, {
       stack,
