@@ -1,8 +1,8 @@
-import type { ExecEnd, SignalName } from "./api/execs.ts";
+import type { ExecEnd, SignalName, TerminalSize } from "./api/execs.ts";
 import type { SandboxLimits } from "./api/sandboxes.ts";
 import type { ArchiveMethods } from "./archive.ts";
 import type { FileMethods } from "./files.ts";
-import type { Offsets, ProcessSpec, StdinWrite } from "./link.ts";
+import type { Offsets, ProcessSpec, StdinFeed, StdinWrite } from "./link.ts";
 import type { TunnelMethods } from "./tunnel.ts";
 
 export const USER = { name: "user", id: 1000, home: "/home/user" } as const;
@@ -50,6 +50,8 @@ export interface GuestExecMethods {
   "exec.start": { params: { id: string; process: ProcessSpec }; result: Outcome };
   "exec.attach": { params: { id: string; from: Offsets }; result: Outcome };
   "exec.stdin": { params: { id: string } & StdinWrite; result: null };
+  "exec.feed": { params: { id: string } & StdinFeed; result: null };
+  "exec.resize": { params: { id: string; size: TerminalSize }; result: null };
   "exec.kill": { params: { id: string; signal: SignalName; killId: string }; result: null };
   /** The daemon has stored these execs' output and ends. */
   "exec.forget": { params: { ids: string[] }; result: null };

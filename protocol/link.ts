@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Quota } from "./api/access.ts";
-import { ExecEnd, ExecId, type SignalName, type StreamName } from "./api/execs.ts";
+import { ExecEnd, ExecId, type SignalName, type StreamName, type TerminalSize } from "./api/execs.ts";
 import { Enforcement, Isolation, type OnTtl, type SandboxLimits } from "./api/sandboxes.ts";
 import type { Artifact, Seed } from "./api/sources.ts";
 import type { RunnerFileMethods } from "./files.ts";
@@ -117,6 +117,7 @@ export interface ProcessSpec {
   cwd?: string | undefined;
   env?: Record<string, string> | undefined;
   openStdin: boolean;
+  pty?: TerminalSize | undefined;
   timeoutMs: number | null;
 }
 
@@ -127,6 +128,12 @@ export interface StdinWrite {
   writeId: string;
   offset?: number | undefined;
   close: boolean;
+}
+
+/** One attached client's input, from an offset in that client's own stream. The end of the call's input is its EOF. */
+export interface StdinFeed {
+  writer: string;
+  offset: number;
 }
 
 /** Comes with the first `head` bytes and the last bytes of each stream, on its channel. */
@@ -153,6 +160,9 @@ export interface ExecMethods {
   /** Sends one byte on the data channel once the offsets are known to be good, and then the output. */
   "exec.read": { params: ExecRef & { from: Offsets; follow: boolean }; result: ExecReport };
   "exec.stdin": { params: ExecRef & StdinWrite; result: null };
+  /** Stays open, also through a pause. It sends how much of the writer's input has been taken, a number a line. */
+  "exec.feed": { params: ExecRef & StdinFeed; result: null };
+  "exec.resize": { params: ExecRef & { size: TerminalSize; orPaused: boolean }; result: null };
   "exec.kill": { params: ExecRef & { signal: SignalName; killId: string }; result: null };
   /** Answers once the record has all that the runner knew when it was called. */
   "reports.flush": { params: null; result: null };

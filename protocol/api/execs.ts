@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { ErrorBody } from "../errors.ts";
 import { LIMITS } from "../limits.ts";
-import { Argument, Count, Env, Flag, Name, Time, Unbuilt } from "./common.ts";
+import { Argument, Count, Env, Flag, Name, Time } from "./common.ts";
 import { Isolation } from "./sandboxes.ts";
 
 export const ExecId = z
@@ -13,6 +13,10 @@ export type Encoding = z.infer<typeof Encoding>;
 
 export type StreamName = "stdout" | "stderr";
 
+const Cells = z.int().min(1).max(65_535);
+export const TerminalSize = z.strictObject({ cols: Cells, rows: Cells }).meta({ id: "TerminalSize" });
+export type TerminalSize = z.infer<typeof TerminalSize>;
+
 export const CreateExec = z
   .strictObject({
     id: ExecId.describe("An id runs at most once in a sandbox: repeating it returns the same exec."),
@@ -22,8 +26,10 @@ export const CreateExec = z
     env: Env,
     user: Name,
     stdin: z.string(),
-    openStdin: z.boolean().describe("Keeps stdin open for the stdin route."),
-    pty: Unbuilt,
+    openStdin: z.boolean().describe("Keeps stdin open for the stdin route and attach. The default with pty."),
+    pty: z
+      .union([z.boolean(), TerminalSize], "must be true, false, or {cols, rows} of 1 to 65535 each")
+      .describe("Runs it on a terminal, 80 by 24 by default. All output is then on stdout."),
     timeoutMs: z.int().min(1).max(LIMITS.timeoutMs),
     encoding: Encoding.describe("How stdin, stdout and stderr are written in JSON."),
     wait: z.boolean().describe("With false, answers 202 once the exec is accepted."),
@@ -80,6 +86,15 @@ export const ExecQuery = z.strictObject({ wait: Flag.optional(), encoding: Encod
 export const OutputQuery = z.strictObject({ offset: Count.optional(), follow: Flag.optional() });
 export const EventsQuery = z.strictObject({ encoding: Encoding.optional() });
 export const StdinQuery = z.strictObject({ offset: Count.optional(), close: Flag.optional() });
+export const AttachQuery = z
+  .strictObject({
+    stdout: Count.describe("The offset to read from."),
+    stderr: Count.describe("The offset to read from."),
+    writer: ExecId.describe("Names this client's input across its sockets."),
+    stdin: Count.describe("How much of this writer's input was acknowledged."),
+  })
+  .partial();
+export type AttachQuery = z.infer<typeof AttachQuery>;
 
 /** An event's id, and so `Last-Event-ID`: the stdout and stderr offsets just past it. */
 export const EventId = z.string().regex(/^\d{1,15}:\d{1,15}$/, "must be STDOUT_OFFSET:STDERR_OFFSET");
@@ -102,3 +117,15 @@ export type SignalName = (typeof SIGNALS)[number];
 export const KillExec = z
   .strictObject({ signal: z.enum(SIGNALS).optional().describe("Sent to the whole tree. SIGKILL by default.") })
   .meta({ id: "KillExec" });
+
+const RequestId = z.int().min(0);
+
+/** The text messages of an attached client. */
+export const ClientMessage = z.discriminatedUnion("type", [
+  z.strictObject({ type: z.literal("ack"), bytes: z.int().min(0) }),
+  z.strictObject({ type: z.literal("eof") }),
+  z.strictObject({ type: z.literal("resize"), id: RequestId, ...TerminalSize.shape }),
+  z.strictObject({ type: z.literal("signal"), id: RequestId, signal: z.enum(SIGNALS) }),
+]);
+export type ClientMessage = z.infer<typeof ClientMessage>;
+export type ClientRequest = Extract<ClientMessage, { id: number }>;

@@ -20,8 +20,10 @@ const GuestOutcome = z.object({ end: ExecEnd, durationMs: z.number().min(0) });
 
 const keyOf = ({ sandboxId, id }: ExecRef): string => `${sandboxId}/${id}`;
 
-function fingerprintOf({ command, argv, cwd, env = {}, openStdin, timeoutMs }: ProcessSpec, input: Uint8Array): string {
-  const request = JSON.stringify([command, argv, cwd, Object.entries(env).sort(), openStdin, timeoutMs]);
+function fingerprintOf(spec: ProcessSpec, input: Uint8Array): string {
+  const { command, argv, cwd, env = {}, openStdin, timeoutMs, pty } = spec;
+  const size = pty ? [pty.cols, pty.rows] : [];
+  const request = JSON.stringify([command, argv, cwd, Object.entries(env).sort(), openStdin, timeoutMs, ...size]);
   return createHash("sha256").update(request).update(input).digest("base64url");
 }
 

@@ -9,8 +9,10 @@ import { Backlog } from "./backlog.ts";
 import type { Freezer } from "./freezer.ts";
 import { OutputPipe } from "./output.ts";
 import type { Reaper } from "./reaper.ts";
-import { spawnInTree } from "./spawn.ts";
+import { pipeSink } from "./sink.ts";
+import { type Stdio, spawnInTree } from "./spawn.ts";
 import { Stdin } from "./stdin.ts";
+import { Terminal } from "./terminal.ts";
 import { killTree, type Tree } from "./tree.ts";
 import { EXEC_UID } from "./user.ts";
 
@@ -22,6 +24,7 @@ export class Exec {
   readonly tree: Tree;
   readonly outcome: Promise<Outcome>;
   stdin: Stdin | undefined;
+  terminal: Terminal | undefined;
   readonly #backlog = new Backlog();
   #ending: { reason: "killed" | "timed_out"; done: Promise<void> } | undefined;
 
@@ -52,18 +55,27 @@ export class Exec {
     freezer: Freezer,
   ): Promise<{ end: ExecEnd; at: number }> {
     const theirs: number[] = [];
-    const outputs: OutputPipe[] = [];
+    const outputs: Array<OutputPipe | Terminal> = [];
     const pipeFor = (channel: number): number => {
       const pipe = openPipe(channel === Channel.data ? "write" : "read", EXEC_UID);
       theirs.push(pipe.theirs);
-      if (channel === Channel.data) this.stdin = new Stdin(pipe.ours);
+      if (channel === Channel.data) this.stdin = new Stdin(pipeSink(pipe.ours), freezer);
       else outputs.push(new OutputPipe(pipe.ours, channel, this.#backlog));
       return pipe.theirs;
     };
+    const openStdio = (): Stdio => {
+      if (!spec.pty) {
+        const stdin = spec.openStdin || input.length > 0 ? pipeFor(Channel.data) : "ignore";
+        return [stdin, pipeFor(Channel.stdout), pipeFor(Channel.stderr)];
+      }
+      this.terminal = new Terminal(spec.pty, this.#backlog);
+      this.stdin = new Stdin(this.terminal, freezer);
+      outputs.push(this.terminal);
+      return this.terminal.stdio;
+    };
     let child: Bun.Subprocess;
     try {
-      const stdin = spec.openStdin || input.length > 0 ? pipeFor(Channel.data) : "ignore";
-      child = spawnInTree(this.tree, spec, [stdin, pipeFor(Channel.stdout), pipeFor(Channel.stderr)]);
+      child = spawnInTree(this.tree, spec, openStdio());
     } catch (error) {
       return { end: { reason: "spawn_failed", message: messageOf(error).slice(-1000) }, at: performance.now() };
     } finally {

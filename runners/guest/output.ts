@@ -4,7 +4,7 @@ import { unreadBytes } from "../linux/pipe.ts";
 import type { Backlog } from "./backlog.ts";
 
 /** How long output may trail the exit, as it does through `tee` in a process substitution. */
-const LINGER_MS = 50;
+export const LINGER_MS = 50;
 /** More than the runtime reads ahead of its consumer. */
 const READ_AHEAD_BYTES = 1024 * 1024;
 

@@ -27,6 +27,10 @@ const CAUSES: Record<string, string> = {
   E2BIG: "the arguments and variables are too long",
 };
 
+const TERMINAL_ENV = { TERM: "xterm-256color" };
+
+export type Stdio = [number | "ignore", number, number, ...Bun.BunFile[]];
+
 const under = (folder: string, path: string): string => (path.startsWith("/") ? path : `${folder}/${path}`);
 const codeOf = (error: unknown): string => (error as { code?: string }).code ?? "";
 
@@ -51,9 +55,9 @@ function isScript(file: string): boolean {
 }
 
 /** Starts an exec's first process as the sandbox's user and as `execvp` would, or throws an error that names the cause. */
-export function spawnInTree(tree: Tree, spec: ProcessSpec, stdio: [number | "ignore", number, number]): Bun.Subprocess {
+export function spawnInTree(tree: Tree, spec: ProcessSpec, stdio: Stdio): Bun.Subprocess {
   const [name = "", ...args] = spec.argv ?? [SHELL, "-c", "--", spec.command ?? ""];
-  const env = { ...BASE_ENV, ...spec.env };
+  const env = { ...BASE_ENV, ...(spec.pty && TERMINAL_ENV), ...spec.env };
   // The child changes folder while it still has the guest's descriptors, so it never gets a path that others chose.
   const path = spec.cwd && under(WORKSPACE, spec.cwd);
   const folder = path ? asUser(() => openFolder(`${path}/.`, `cwd ${path}`)) : undefined;

@@ -1,7 +1,7 @@
-import type { CreateExec, Encoding, Exec, SignalName } from "../../protocol/api/execs.ts";
+import type { CreateExec, Encoding, Exec, SignalName, TerminalSize } from "../../protocol/api/execs.ts";
 import { hasCode, SandplaneError } from "../../protocol/errors.ts";
 import { newId } from "../../protocol/ids.ts";
-import type { ExecRef, ExecReport, ExecResult } from "../../protocol/link.ts";
+import type { ExecRef, ExecReport, ExecResult, RunnerMethods } from "../../protocol/link.ts";
 import type { Reply } from "../../protocol/peer.ts";
 import { PROFILES } from "../../protocol/profiles.ts";
 import type { Caller } from "../access/caller.ts";
@@ -65,21 +65,35 @@ export async function getExec(
   return viewExec(address, await resultOf(caller, address, ref, query.wait ?? false), query.encoding);
 }
 
-export async function writeStdin(
+async function tell<Name extends "exec.stdin" | "exec.kill" | "exec.resize">(
+  caller: Caller,
+  method: Name,
+  params: RunnerMethods[Name]["params"],
+  input?: Uint8Array,
+): Promise<void> {
+  const runner = new RunnerClient(caller.env, (await addressOf(caller, params.sandboxId)).runnerId, caller.signal);
+  await runner.request(method, params, input).catch((error) => Promise.reject(unknownOutcome(error, params.id)));
+}
+
+export function writeStdin(
   caller: Caller,
   ref: ExecRef,
   bytes: Uint8Array,
   { offset, close = false }: { offset?: number; close?: boolean },
 ): Promise<void> {
-  const runner = new RunnerClient(caller.env, (await addressOf(caller, ref.sandboxId)).runnerId, caller.signal);
-  await runner
-    .request("exec.stdin", { ...ref, writeId: newId("rq"), offset, close }, bytes)
-    .catch((error) => Promise.reject(unknownOutcome(error, ref.id)));
+  return tell(caller, "exec.stdin", { ...ref, writeId: newId("rq"), offset, close }, bytes);
 }
 
-export async function killExec(caller: Caller, ref: ExecRef, signal: SignalName = "SIGKILL"): Promise<void> {
-  const runner = new RunnerClient(caller.env, (await addressOf(caller, ref.sandboxId)).runnerId, caller.signal);
-  await runner
-    .request("exec.kill", { ...ref, signal, killId: newId("rq") })
-    .catch((error) => Promise.reject(unknownOutcome(error, ref.id)));
+/** A repeat of `killId` has no further effect. */
+export function killExec(
+  caller: Caller,
+  ref: ExecRef,
+  signal: SignalName = "SIGKILL",
+  killId = newId("rq"),
+): Promise<void> {
+  return tell(caller, "exec.kill", { ...ref, signal, killId });
+}
+
+export function resizeExec(caller: Caller, ref: ExecRef, size: TerminalSize, orPaused = false): Promise<void> {
+  return tell(caller, "exec.resize", { ...ref, size, orPaused });
 }

@@ -4,7 +4,9 @@ import { SandplaneError } from "../../protocol/errors.ts";
 import { USER } from "../../protocol/guest.ts";
 import type { ProcessSpec } from "../../protocol/link.ts";
 import { DEFAULT_WAIT_MS, type Profile } from "../../protocol/profiles.ts";
-import { fromBase64, refuseOversized, refuseUnbuilt } from "../http/parse.ts";
+import { fromBase64, refuseOversized } from "../http/parse.ts";
+
+const DEFAULT_SIZE = { cols: 80, rows: 24 };
 
 export function stdinOf({ stdin, encoding }: CreateExec): Uint8Array | undefined {
   if (!stdin) return undefined;
@@ -12,8 +14,8 @@ export function stdinOf({ stdin, encoding }: CreateExec): Uint8Array | undefined
 }
 
 export function processOf(request: CreateExec, { longestWaitMs }: Profile): ProcessSpec {
-  const { command, argv, cwd, env, openStdin = false, wait = true, user = USER.name } = request;
-  refuseUnbuilt({ pty: request.pty || undefined });
+  const pty = request.pty === true ? DEFAULT_SIZE : request.pty || undefined;
+  const { command, argv, cwd, env, openStdin = pty !== undefined, wait = true, user = USER.name } = request;
   refuseOversized([command, argv, env], "a command and its variables");
   if (user !== USER.name) {
     throw new SandplaneError("not_supported", `user: only "${USER.name}" is supported yet`, { field: "user" });
@@ -23,5 +25,5 @@ export function processOf(request: CreateExec, { longestWaitMs }: Profile): Proc
     const message = `timeoutMs: this profile waits at most ${longestWaitMs} ms; use wait: false for a longer exec`;
     throw new SandplaneError("invalid", message, { field: "timeoutMs" });
   }
-  return { command, argv, cwd, env, openStdin, timeoutMs };
+  return { command, argv, cwd, env, openStdin, pty, timeoutMs };
 }

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { PageQuery, pageOf } from "../../protocol/api/common.ts";
 import {
+  AttachQuery,
   CreateExec,
   EventId,
   EventsQuery,
@@ -11,13 +12,16 @@ import {
   KillExec,
   OutputQuery,
   StdinQuery,
+  TerminalSize,
 } from "../../protocol/api/execs.ts";
 import type { ExecRef } from "../../protocol/link.ts";
 import { readBytes } from "../http/parse.ts";
 import { BYTES, EVENTS, type Route, route } from "../http/route.ts";
 import { streamResponse } from "../http/stream.ts";
+import { withTokenProtocol } from "./attach/handshake.ts";
+import { attach } from "./attach/session.ts";
 import { offsetsOf, writeEvents } from "./events.ts";
-import { getExec, killExec, startExec, writeStdin } from "./execs.ts";
+import { getExec, killExec, resizeExec, startExec, writeStdin } from "./execs.ts";
 import { listExecs } from "./history.ts";
 import { OutputReader } from "./reader.ts";
 
@@ -119,5 +123,29 @@ export const execRoutes: Route[] = [
       answers: { 204: null },
     },
     ({ caller, params, body }) => killExec(caller, refOf(params), body.signal),
+  ),
+  route(
+    {
+      method: "post",
+      path: `${EXEC}/resize`,
+      summary: "Resize an exec's terminal",
+      scope: "exec",
+      body: TerminalSize,
+      answers: { 204: null },
+    },
+    ({ caller, params, body }) => resizeExec(caller, refOf(params), body),
+  ),
+  withTokenProtocol(
+    route(
+      {
+        method: "get",
+        path: `${EXEC}/attach`,
+        summary: "Open a WebSocket for stdin, output, resizes, signals and the end",
+        scope: "exec",
+        query: AttachQuery,
+        answers: { 101: null },
+      },
+      ({ caller, params, query, request }) => attach(caller, refOf(params), query, request),
+    ),
   ),
 ];
