@@ -19,6 +19,7 @@ export class FileStream<Name extends keyof RunnerFileMethods> {
   private constructor(runner: RunnerClient, method: Name, signal: AbortSignal) {
     this.#runner = runner;
     this.#method = method;
+    this.#closed = signal.aborted;
     signal.addEventListener("abort", () => this.close());
   }
 

@@ -41,8 +41,11 @@ export async function readFile(read: FileRead, call: Call): Promise<void> {
     const end = head.length > (read.atMost ?? Infinity) ? 0 : head.start + head.length;
     // The head waits for the first bytes, so that a small read is one message.
     let pending: Uint8Array | undefined = toBytes(JSON.stringify(head));
-    for (let at = head.start; at < end; ) {
-      const bytes = Buffer.allocUnsafeSlow(Math.min(end - at, LIMITS.dataFrameBytes));
+    // Two buffers take turns: what was sent from one has been copied by the time that a read into the other ends.
+    const buffers: Buffer[] = [];
+    for (let at = head.start, turn = 0; at < end; turn ^= 1) {
+      buffers[turn] ??= Buffer.allocUnsafeSlow(Math.min(end - at, LIMITS.dataFrameBytes));
+      const bytes = (buffers[turn] as Buffer).subarray(0, end - at);
       const count = await readAt(fd, bytes, at);
       if (count === 0) throw new SandplaneError("conflict", `${read.path}: the file shrank while it was being read`);
       if (pending) await call.send(Channel.stdout, pending);

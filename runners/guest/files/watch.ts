@@ -6,7 +6,7 @@ import { type Call, Channel } from "../../../protocol/call.ts";
 import { SandplaneError } from "../../../protocol/errors.ts";
 import { absolute, childPath } from "../../../protocol/paths.ts";
 import { RESOLVE } from "../../linux/open.ts";
-import { listMore, unless } from "../archive/system.ts";
+import { listMore, status, unless } from "../archive/system.ts";
 import type { ByteString } from "../archive/tar/entry.ts";
 import { failedWith } from "./errors.ts";
 import { IN, Inotify, type Notice } from "./inotify.ts";
@@ -29,6 +29,16 @@ interface Folder {
   realPath: ByteString;
   path: string;
   children: Map<ByteString, Folder>;
+}
+
+/** The kernel tells of a new mode on a file without a name as if it were called `#INODE`. */
+function isNameless({ realPath }: Folder, name: ByteString): boolean {
+  if (!/^#\d+$/.test(name)) return false;
+  try {
+    return closing(findFolder(realPath), (fd) => !status(fd, name));
+  } catch {
+    return true;
+  }
 }
 
 /** Turns the kernel's notices about one folder, or one tree, into changes. */
@@ -92,6 +102,7 @@ class Watch {
 
   *#applyIn(folder: Folder, { mask, cookie, name }: Notice): Steps {
     const path = childPath(folder.path, asText(name));
+    if (mask & IN.attributes && isNameless(folder, name)) return;
     if (mask & (IN.modify | IN.attributes)) return this.#tell("modified", path);
     const old = folder.children.get(name);
     if (old) this.#forget(old);
