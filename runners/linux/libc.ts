@@ -24,6 +24,8 @@ export const { symbols: libc } = dlopen("libc.so.6", {
 });
 
 const errno = libc.__errno_location() as Pointer;
+/** The runtime has no name for it. */
+const EDQUOT = 122;
 
 /** Turns a failed call's errno into an error that says what was being done. Its `code` is as in `node:fs`. */
 export function check(result: number, doing: string): number {
@@ -31,7 +33,8 @@ export function check(result: number, doing: string): number {
   const number = read.i32(errno);
   const error = new Error(`${doing}: ${new CString(libc.strerror(number) as Pointer)}`);
   // Loaded only now, because the guest's start should not wait for it.
-  throw Object.assign(error, { code: require("node:util").getSystemErrorName(-number) });
+  const code = number === EDQUOT ? "EDQUOT" : require("node:util").getSystemErrorName(-number);
+  throw Object.assign(error, { code });
 }
 
 export function cString(text: string | Uint8Array): Uint8Array {
