@@ -19,6 +19,9 @@ interface Part {
   last: boolean;
 }
 
+/** Node's fetch copies a body several times and frees the copies late, so the largest parts would take 500 MB. */
+export const PART_BYTES = LIMITS.uploadPartBytes / 4;
+
 /** A slow source sends what it has this often, or the server would drop the upload as idle. */
 const FLUSH_MS = LIMITS.uploadIdleMs / 4;
 
@@ -44,14 +47,14 @@ async function* partsOf(data: FileData): AsyncGenerator<Part> {
   for await (const chunk of chunksIn(data)) {
     if (!(chunk instanceof Uint8Array)) throw new SandplaneError("invalid", "a file's stream must give bytes");
     for (let at = 0; at < chunk.length; ) {
-      if (held === LIMITS.uploadPartBytes || Date.now() - heldSince >= FLUSH_MS) {
+      if (held === PART_BYTES || Date.now() - heldSince >= FLUSH_MS) {
         yield { bytes: buffer.subarray(0, held), last: false };
         held = 0;
         heldSince = Date.now();
       }
-      const piece = chunk.subarray(at, at + LIMITS.uploadPartBytes - held);
+      const piece = chunk.subarray(at, at + PART_BYTES - held);
       if (held + piece.length > buffer.length) {
-        const grown = new Uint8Array(Math.min(LIMITS.uploadPartBytes, Math.max(held + piece.length, held * 4)));
+        const grown = new Uint8Array(Math.min(PART_BYTES, Math.max(held + piece.length, held * 4)));
         grown.set(buffer.subarray(0, held));
         buffer = grown;
       }

@@ -75,7 +75,7 @@ test("a folder with a file past 100 MB crosses an edge that refuses such bodies 
     mkdir locked; for n in 1 2 3; do head -c 12000000 big > locked/$n; done; chmod 555 locked`);
   const edge = await startEdge(the.stack.url);
   edge.rules.push(
-    { request: /upload=.*offset=33554432/, cutRequest: 9e6, times: 1 },
+    { request: /upload=.*offset=33554432/, cutRequest: 5e6, times: 1 },
     { request: /^PUT.*archive/, cutRequest: 1e6, times: 1 },
   );
   expect(await cpThrough(edge, join(here, "tree"), "dev:")).toMatchObject(QUIET);

@@ -9,13 +9,12 @@ export const BODY_LIMIT = 100_000_000;
  * one of: `cutRequest`, after so many bytes; `endAnswer`, cleanly, after so many; or `answer`, a body of its own.
  */
 export async function startEdge(target) {
-  const edge = { rules: [], requests: [], uploaded: 0, cuts: 0 };
+  const edge = { rules: [], cuts: 0 };
   const server = createServer((request, response) => {
     const line = `${request.method} ${request.url}`;
-    edge.requests.push(line);
     const rule = edge.rules.find((rule) => rule.times > 0 && rule.request.test(line)) ?? {};
     rule.times--;
-    if (rule.answer) return response.writeHead(rule.status ?? 200).end(rule.answer);
+    if (rule.answer) return response.end(rule.answer);
     if (Number(request.headers["content-length"]) > BODY_LIMIT) return response.writeHead(413).end("too large");
 
     const { method, headers } = request;
@@ -32,7 +31,6 @@ export async function startEdge(target) {
     let size = 0;
     request.on("data", (bytes) => {
       size += bytes.length;
-      edge.uploaded += bytes.length;
       if (request.socket.destroyed || size <= Math.min(BODY_LIMIT, rule.cutRequest ?? Infinity)) return;
       edge.cuts++;
       request.socket.destroy();

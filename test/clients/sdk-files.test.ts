@@ -3,6 +3,7 @@ import { Readable } from "node:stream";
 import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
 import { Sandplane } from "../../client/sdk/index.ts";
+import { PART_BYTES } from "../../client/sdk/upload.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { startEdge } from "./edge.ts";
 import { bytesIn, useStack } from "./fixture.ts";
@@ -57,12 +58,12 @@ test("a cut upload goes on from what had arrived, and reports its progress", asy
   const edge = await startEdge(the.stack.url);
   const sandbox = await the.sandbox({}, new Sandplane({ url: edge.url, token: the.stack.token }));
   // No connection lasts for a whole part.
-  edge.rules.push({ request: /^PUT/, cutRequest: 20 * MiB, times: Infinity });
-  const bytes = randomBytes(LIMITS.uploadPartBytes + 5);
+  edge.rules.push({ request: /^PUT/, cutRequest: PART_BYTES * 0.75, times: Infinity });
+  const bytes = randomBytes(PART_BYTES + 5);
   const progress = [];
   await sandbox.files.write("big", bytes, { onProgress: (sent) => progress.push(sent) });
   expect(await hashInside(sandbox, "big")).toBe(sha256(bytes));
-  expect(progress).toEqual([LIMITS.uploadPartBytes, bytes.length]);
+  expect(progress).toEqual([PART_BYTES, bytes.length]);
   expect(edge.cuts).toBeGreaterThan(0);
 });
 

@@ -21,7 +21,10 @@ export default {
       if (event.type === "stderr") stderrBytes += event.bytes.length;
       if (event.type === "end") end = event.exec.end;
     }
-    return Response.json({ id: sandbox.id, stdout: await new Response(exec.stdout()).text(), stderrBytes, end });
+    await sandbox.files.write("in/file", new Blob([new Uint8Array(9e6), "tail"]));
+    await sandbox.files.writeArchive("out", sandbox.files.readArchive("in"));
+    const tail = await sandbox.files.readText("out/file", { offset: 9e6 });
+    return Response.json({ id: sandbox.id, stdout: await new Response(exec.stdout()).text(), stderrBytes, end, tail });
   },
 };`;
 
@@ -55,7 +58,7 @@ test("the SDK runs in a Worker without Node compatibility, and resumes a cut str
 
   const body = JSON.stringify({ url: proxy.url, token: the.stack.token });
   const answer = await (await worker.dispatchFetch(await worker.ready, { method: "POST", body })).json();
-  expect(answer).toMatchObject({ stdout: "FROM A WORKER", stderrBytes: 588_895, end: EXITED_0 });
+  expect(answer).toMatchObject({ stdout: "FROM A WORKER", stderrBytes: 588_895, end: EXITED_0, tail: "tail" });
   expect(proxy.cuts).toBe(1);
   expect((await the.plane.sandboxes.get(answer.id)).info.state).toBe("deleted");
 });

@@ -1,6 +1,7 @@
 import { Header, Pax } from "tar";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { Files } from "../../sdk/index.ts";
+import { PART_BYTES } from "../../sdk/upload.ts";
 import type { Entry } from "./entries.ts";
 import type { Transfer } from "./progress.ts";
 
@@ -44,7 +45,7 @@ export async function send(
   }
 
   async function add(entry: Entry): Promise<void> {
-    if (tarBytes + entry.size > LIMITS.uploadPartBytes) await flush();
+    if (tarBytes + entry.size > PART_BYTES) await flush();
     const body: Uint8Array[] = [];
     if (entry.type === "file") for await (const chunk of entry.read()) body.push(chunk);
     for (const piece of encode(entry, body)) {
