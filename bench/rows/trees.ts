@@ -42,6 +42,13 @@ async function expectTree(contender: Contender, sandbox: string): Promise<void> 
   expectSuccess(await contender.exec(sandbox, ["find", ".", "-type", "f", "-printf", "x"]), FILES);
 }
 
+/** The tarball's times are whole seconds, and those of real work are not, which makes each header three times as long. */
+async function openSource(contender: Contender): Promise<string> {
+  const sandbox = await post(contender, "", seedBody());
+  expectSuccess(await contender.exec(sandbox, ["find", ".", "-exec", "touch", "{}", "+"]), 0);
+  return sandbox;
+}
+
 /** Times `make`, which gives a new sandbox with the files. Removing one is slow, so that waits until the end. */
 function makingSandboxes(contender: Contender, sandboxes: string[], make: () => Promise<string>): Trial {
   return {
@@ -74,7 +81,7 @@ export const snapshot: Row = {
   name: "snapshot",
   title: `snapshot of ${COUNT} files`,
   async prepare(contender) {
-    const source = await post(contender, "", seedBody());
+    const source = await openSource(contender);
     const take = (): Promise<string> => post(contender, `/${source}/snapshots`, {});
     const restored = await post(contender, "", { snapshot: await take() });
     await expectTree(contender, restored);
@@ -88,7 +95,7 @@ export const fork: Row = {
   name: "fork",
   title: `fork with ${COUNT} files`,
   async prepare(contender) {
-    const source = await post(contender, "", seedBody());
+    const source = await openSource(contender);
     return makingSandboxes(contender, [source], () => post(contender, `/${source}/fork`, {}));
   },
   baseline: localTar("`tar -c` piped to `tar -x`", 'tar -c -C tree . | tar -x -C "$1"'),

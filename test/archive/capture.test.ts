@@ -38,6 +38,13 @@ inBothModes(({ concurrent: it }) => {
     }
   });
 
+  it("does not restore a snapshot onto a disk that is too small", async ({ api, box, expect }) => {
+    await outputOf(box, "head -c 20M /dev/zero > big");
+    const { id } = await api.ok("POST", `${box.path}/snapshots`, {});
+    const { body } = await api.send("POST", "/v1/sandboxes", { snapshot: id, limits: { diskMb: 16 } });
+    expect(body.error.message).toContain('"workspace/big" takes it past the sandbox\'s disk limit of 16 MiB');
+  });
+
   it("copies a tree far deeper than one path can name, and leaves out sockets", async ({ api, box, expect }) => {
     const script = `import os, socket
 socket.socket(socket.AF_UNIX).bind("socket")

@@ -77,13 +77,15 @@ inBothModes(({ concurrent: it }) => {
     expect(await outputOf(box, "ls -A . folder | xargs")).toBe(".: file folder folder: kept\n");
   });
 
-  it("refuses what expands past the disk limit or nests too deep", async ({ api, expect }) => {
+  it("refuses what expands past the disk limit, has too many entries or nests too deep", async ({ api, expect }) => {
     const box = await api.create({ limits: { diskMb: 16 } });
     const zeros = Buffer.alloc(2 ** 25);
+    const top = member({ type: "folder", path: "." });
     const archives = [
       [tarOf({ path: "bomb", data: zeros }), '"bomb" takes it past the sandbox\'s disk limit of 16 MiB'],
       [gzipSync(tarOf({ path: "bomb", data: zeros })), '"bomb"'],
       [Buffer.concat([END, zeros, zeros].map((part) => gzipSync(part))), "expands past"],
+      [Buffer.concat(Array(101).fill(gzipSync(Buffer.concat(Array(10_000).fill(top))))), "past 1000000 entries"],
       [tarOf({ path: `${"d/".repeat(5000)}f` }), "folders deep"],
     ];
     for (const [tar, cause] of archives) {

@@ -1,4 +1,3 @@
-import { readSync } from "node:fs";
 import { type Call, Channel } from "../../../protocol/call.ts";
 import { SandplaneError } from "../../../protocol/errors.ts";
 import { WRITABLE_PATHS } from "../../../protocol/guest.ts";
@@ -6,13 +5,15 @@ import { LIMITS } from "../../../protocol/limits.ts";
 import { inSlices, type Steps } from "../files/steps.ts";
 import { errorAt } from "./errors.ts";
 import { openTop } from "./folders.ts";
-import { SEEK, seek, unless } from "./system.ts";
+import { readInto, SEEK, seek, unless } from "./system.ts";
 import { END_BYTES, encodeHeader } from "./tar/encode.ts";
 import { ARCHIVE_LIMITS, type Entry, type Extent, paddingOf, refusal, shown, storedBytes } from "./tar/entry.ts";
 import { type Found, Walk } from "./walk.ts";
 
 /** Gathers small writes into full frames. */
 class Output {
+  /** Saves an allocation for each header. */
+  readonly spare = Buffer.alloc(4096);
   #bytes = Buffer.alloc(LIMITS.dataFrameBytes);
   #at = 0;
   readonly #call: Call;
@@ -56,11 +57,11 @@ function* findExtents(fd: number, { path, size }: Entry): Generator<undefined, E
 
 function* writeEntry(output: Output, { entry, fd, hasHoles }: Found, keepHoles: boolean): Steps {
   if (keepHoles && hasHoles) entry.extents = yield* findExtents(fd as number, entry);
-  const header = encodeHeader(entry);
+  const header = encodeHeader(entry, output.spare);
   yield* output.write(header.length, (into, at, most, done) => header.copy(into, at, done, done + most));
   for (const [offset, length] of entry.extents ?? [[0, entry.size]]) {
     yield* output.write(length, (into, at, most, done) => {
-      const count = readSync(fd as number, into, at, most, offset + done);
+      const count = readInto(fd as number, into.subarray(at, at + most), offset + done);
       if (count === 0)
         throw new SandplaneError("conflict", `${shown(entry.path)}: the file shrank while it was being read`);
       return count;

@@ -1,7 +1,8 @@
 // Puts one entry in its folder. What was there under its name is replaced whole or not at all.
-import { closeSync, constants, ftruncateSync, writeSync } from "node:fs";
+import { constants, ftruncateSync } from "node:fs";
+import { libc } from "../../linux/libc.ts";
 import { closing, temporaryName } from "../files/paths.ts";
-import { makeFifo, open, remove, rename, setMode, setTime, setXattrs, unless } from "./system.ts";
+import { makeFifo, open, remove, rename, setMode, setTime, setXattrs, unless, writeAll } from "./system.ts";
 import type { ByteString, Entry } from "./tar/entry.ts";
 import type { Piece } from "./tar/reader.ts";
 
@@ -62,7 +63,7 @@ export class NewFile {
   }
 
   write({ entry, bytes, offset, last }: Piece): void {
-    for (let at = 0; at < bytes.length; ) at += writeSync(this.fd, bytes, at, bytes.length - at, offset + at);
+    writeAll(this.fd, bytes, offset);
     if (!last) return;
     if (entry.extents) ftruncateSync(this.fd, entry.size);
     setXattrs(this.fd, entry.xattrs);
@@ -74,7 +75,7 @@ export class NewFile {
 
   /** Removes it unless it is whole. */
   close(): void {
-    closeSync(this.fd);
+    libc.close(this.fd);
     if (this.#unfinished !== undefined) remove(this.#folder, this.#unfinished);
   }
 }

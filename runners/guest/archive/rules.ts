@@ -33,14 +33,14 @@ export class Rules {
   /** The names on the entry's path, or none if it is left out. */
   admit({ entry, bytes }: Piece): ByteString[] {
     const names = this.#namesOf(entry.path, (why) => refusal(entry.path, why));
+    // However short an extent is, it takes a block.
+    this.#dataBytes += entry.extents?.reduce((sum, [, length]) => sum + Math.max(length, DISK_BLOCK), 0) ?? entry.size;
+    if (this.#dataBytes > this.#diskBytes) throw refusal(entry.path, `takes it past ${this.#disk()}`, "too_large");
     if (this.#options.exact) return names;
     if (entry.type !== "folder" && /^[./]*$/.test(entry.path) && names.length === 0) {
       throw refusal(entry.path, "names no file");
     }
     this.countEntry(entry);
-    // However short an extent is, it takes a block.
-    this.#dataBytes += entry.extents?.reduce((sum, [, length]) => sum + Math.max(length, DISK_BLOCK), 0) ?? entry.size;
-    if (this.#dataBytes > this.#diskBytes) throw refusal(entry.path, `takes it past ${this.#disk()}`, "too_large");
     entry.mode &= ~SET_ID;
     // macOS puts each file's own metadata in such a companion.
     return names.at(-1)?.startsWith("._") && APPLE_DOUBLE.equals(bytes.subarray(0, 4)) ? [] : names;

@@ -18,6 +18,8 @@ const { symbols: c } = dlopen("libc.so.6", {
   mkdirat: { args: ["i32", "ptr", "u32"], returns: "i32" },
   mkfifoat: { args: ["i32", "ptr", "u32"], returns: "i32" },
   openat: { args: ["i32", "ptr", "i32", "u32"], returns: "i32" },
+  pread: { args: ["i32", "ptr", "u32", "i64"], returns: "i32" },
+  pwrite: { args: ["i32", "ptr", "u32", "i64"], returns: "i32" },
   readlinkat: { args: ["i32", "ptr", "ptr", "u32"], returns: "i32" },
   renameat: { args: ["i32", "ptr", "i32", "ptr"], returns: "i32" },
   statx: { args: ["i32", "ptr", "i32", "u32", "ptr"], returns: "i32" },
@@ -107,9 +109,10 @@ export function listMore(folder: number): Listed[] | undefined {
 }
 
 export function userXattrs(fd: number): Entry["xattrs"] {
-  const length = unless("ENOTSUP", () => check(c.flistxattr(fd, answer, answer.length), "list xattrs"));
-  if (!length) return [];
-  return answered(length)
+  const list = (room: number): number => check(c.flistxattr(fd, answer, room), "list xattrs");
+  // The kernel allocates all the room that it is offered, and most files need none.
+  if (!unless("ENOTSUP", () => list(0))) return [];
+  return answered(list(answer.length))
     .split("\0")
     .filter((name) => name.startsWith(USER_XATTRS))
     .map((name) => [name, answered(check(c.fgetxattr(fd, cName(name), answer, answer.length), "read an xattr"))]);
@@ -128,6 +131,17 @@ export function isProc(fd: number): boolean {
 
 export function open(folder: number, name: ByteString, flags: number, mode = 0): number {
   return check(c.openat(folder, cName(name), flags | constants.O_NOFOLLOW | O_CLOEXEC, mode), "open");
+}
+
+// For small files, these two and `libc.close` take far less time than the runtime's own.
+export function readInto(fd: number, into: Uint8Array, position: number): number {
+  return check(c.pread(fd, into, into.length, position), "read");
+}
+
+export function writeAll(fd: number, bytes: Uint8Array, position: number): void {
+  if (bytes.length === 0) return;
+  const written = check(c.pwrite(fd, bytes, bytes.length, position), "write");
+  if (written < bytes.length) writeAll(fd, bytes.subarray(written), position + written);
 }
 
 export function seek(fd: number, from: number, what: number): number {

@@ -1,4 +1,5 @@
-import { closeSync, constants } from "node:fs";
+import { constants } from "node:fs";
+import { libc } from "../../linux/libc.ts";
 import { checkPath, openChild, Remembered } from "./folders.ts";
 import { type Listed, listMore, open, readLink, type Status, status, unless, userXattrs } from "./system.ts";
 import type { ByteString, Entry } from "./tar/entry.ts";
@@ -47,11 +48,11 @@ export class Walk {
         }
         const more = unless("ENOENT", () => listMore(fd));
         if (more) level.listed = more;
-        else closeSync(this.#levels.pop()?.fd as number);
+        else libc.close(this.#levels.pop()?.fd as number);
       }
     } finally {
       this.#closeFile();
-      for (const { fd } of this.#levels.splice(0)) closeSync(fd);
+      for (const { fd } of this.#levels.splice(0)) libc.close(fd);
     }
   }
 
@@ -94,7 +95,7 @@ export class Walk {
   }
 
   #closeFile(): void {
-    if (this.#file !== undefined) closeSync(this.#file);
+    if (this.#file !== undefined) libc.close(this.#file);
     this.#file = undefined;
   }
 }

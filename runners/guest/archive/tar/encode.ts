@@ -52,8 +52,11 @@ function sparseMap(extents: Extent[], size: number): ByteString {
   return `${extents.length + 1}\n${extents.map(([offset, length]) => `${offset}\n${length}\n`).join("")}${size}\n0\n`;
 }
 
-/** All that goes before an entry's data, in pax format. Sparse files are in GNU's format 1.0. */
-export function encodeHeader(entry: Entry): Buffer {
+/**
+ * All that goes before an entry's data, in pax format. Sparse files are in GNU's format 1.0.
+ * It is written over `spare` if it fits there.
+ */
+export function encodeHeader(entry: Entry, spare?: Buffer): Buffer {
   const { mtime, extents, target } = entry;
   const map = extents ? sparseMap(extents, entry.size) : "";
   const size = padded(map) + storedBytes(entry);
@@ -71,7 +74,8 @@ export function encodeHeader(entry: Entry): Buffer {
 
   const pax = records.map(encodeRecord).join("");
   const start = pax ? BLOCK + padded(pax) : 0;
-  const bytes = Buffer.alloc(start + BLOCK + padded(map));
+  const length = start + BLOCK + padded(map);
+  const bytes = spare && length <= spare.length ? spare.subarray(0, length).fill(0) : Buffer.alloc(length);
   if (pax) {
     putHeader(bytes, entry, "PaxHeader", "x", pax.length);
     bytes.write(pax, BLOCK, "latin1");

@@ -68,12 +68,18 @@ export function storedBytes({ extents, size }: Entry): number {
   return extents ? extents.reduce((sum, [, length]) => sum + length, 0) : size;
 }
 
-/** The sum of a header's bytes, with its checksum field read as spaces. */
+const summed = new Uint8Array(BLOCK);
+const summedWords = new Int32Array(summed.buffer);
+
+/** The sum of a header's bytes, with its checksum field read as spaces. Byte by byte it would cost more than the rest. */
 export function checksumOf(block: Uint8Array): number {
-  const [start, end] = FIELD.checksum;
-  let sum = (end - start) * 0x20;
-  for (let at = 0; at < start; at++) sum += block[at] as number;
-  for (let at = end; at < BLOCK; at++) sum += block[at] as number;
+  summed.set(block.length > BLOCK ? block.subarray(0, BLOCK) : block);
+  summed.fill(0x20, FIELD.checksum[0], FIELD.checksum[1]);
+  let sum = 0;
+  for (let at = 0; at < BLOCK / 4; at++) {
+    const word = summedWords[at] as number;
+    sum += (word & 0xff) + ((word >> 8) & 0xff) + ((word >> 16) & 0xff) + (word >>> 24);
+  }
   return sum;
 }
 
