@@ -10,18 +10,18 @@ const messy = fc
   .array(fc.oneof(fc.nat(255), fc.constantFrom(0x80, 0x9f, 0xbf, 0xc2, 0xe2, 0xed, 0xf0, 0xf4)), { size: "medium" })
   .map((bytes) => Uint8Array.from(bytes));
 
-test("text survives as bytes, a leading byte order mark included", () => {
-  fc.assert(fc.property(text, (each) => void expect(toText(toBytes(`\uFEFF${each}`))).toBe(`\uFEFF${each}`)));
+test("text survives as bytes, a leading byte order mark included", async () => {
+  await fc.assert(fc.property(text, (each) => void expect(toText(toBytes(`\uFEFF${each}`))).toBe(`\uFEFF${each}`)));
 });
 
-test("pieces join to the whole", () => {
-  fc.assert(
+test("pieces join to the whole", async () => {
+  await fc.assert(
     fc.property(messy, pieceSizes(9), (bytes, sizes) => void expect(concat(split(bytes, sizes))).toEqual(bytes)),
   );
 });
 
-test("a cut anywhere in text loses at most the character that it splits", () => {
-  fc.assert(
+test("a cut anywhere in text loses at most the character that it splits", async () => {
+  await fc.assert(
     fc.property(text, fc.nat(), (whole, where) => {
       const bytes = toBytes(whole);
       const cut = where % (bytes.length + 1);
@@ -33,8 +33,8 @@ test("a cut anywhere in text loses at most the character that it splits", () => 
   );
 });
 
-test("holding back each partial tail decodes any bytes as the whole would", () => {
-  fc.assert(
+test("holding back each partial tail decodes any bytes as the whole would", async () => {
+  await fc.assert(
     fc.property(fc.oneof(messy, text.map(toBytes)), pieceSizes(5), (bytes, sizes) => {
       let [held, decoded] = [NO_BYTES, ""];
       for (const piece of split(bytes, sizes)) {

@@ -23,8 +23,8 @@ function header(type, length) {
   return bytes;
 }
 
-test("frames survive any split of their bytes", () => {
-  fc.assert(
+test("frames survive any split of their bytes", async () => {
+  await fc.assert(
     fc.property(fc.array(frame), pieceSizes(150), (frames, sizes) => {
       const decoder = new FrameDecoder();
       expect(split(encodeFrames(frames), sizes).flatMap((piece) => decoder.push(piece))).toEqual(frames);
@@ -32,8 +32,8 @@ test("frames survive any split of their bytes", () => {
   );
 });
 
-test("a cut stream gives its whole frames, and nothing of the next", () => {
-  fc.assert(
+test("a cut stream gives its whole frames, and nothing of the next", async () => {
+  await fc.assert(
     fc.property(fc.array(frame), frame, fc.nat(), (whole, next, cut) => {
       const missing = 1 + (cut % (HEADER_BYTES + next.payload.length));
       expect(new FrameDecoder().push(encodeFrames([...whole, next]).subarray(0, -missing))).toEqual(whole);

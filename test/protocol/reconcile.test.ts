@@ -21,7 +21,7 @@ function forEachReport(check) {
       check({ report, row: record.find(its), action: told.find(its)?.action });
     }
   });
-  fc.assert(property, { numRuns: 500 });
+  await fc.assert(property, { numRuns: 500 });
 }
 
 test("files are removed for a delete or a create that never ran, and for nothing else", () => {
@@ -55,8 +55,8 @@ test("what the record has as paused keeps its processes, unless it runs on a res
   });
 });
 
-test("once a runner has obeyed, it has nothing more to stop or delete", () => {
-  fc.assert(
+test("once a runner has obeyed, it has nothing more to stop or delete", async () => {
+  await fc.assert(
     fc.property(inventories, records, (inventory, record) => {
       const told = new Map(corrections(inventory, record).map(({ id, action }) => [id, action]));
       const obeyed = inventory.map((each) =>
@@ -67,8 +67,8 @@ test("once a runner has obeyed, it has nothing more to stop or delete", () => {
   );
 });
 
-test("a sandbox is missing only if it is live, has run, and is not in the inventory", () => {
-  fc.assert(
+test("a sandbox is missing only if it is live, has run, and is not in the inventory", async () => {
+  await fc.assert(
     fc.property(inventories, records, (inventory, record) => {
       const lost = missing(inventory, record);
       for (const { id, state, startedAt } of record) {

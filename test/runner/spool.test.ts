@@ -15,7 +15,7 @@ const anySizes = fc
 const anyBytes = fc.uint8Array({ minLength: 1, maxLength: 50, size: "max" });
 const newPath = () => join(folder, crypto.randomUUID());
 
-it("reads back the stream from any kept offset, across wraps and restarts", () => {
+it("reads back the stream from any kept offset, across wraps and restarts", async () => {
   const anySteps = fc.array(fc.record({ bytes: anyBytes, restart: fc.boolean(), from: fc.nat(), most: fc.nat(60) }));
   const property = fc.property(anySizes, anySteps, (sizes, steps) => {
     const [path, stream] = [newPath(), []];
@@ -40,10 +40,10 @@ it("reads back the stream from any kept offset, across wraps and restarts", () =
     }
     spool.close();
   });
-  fc.assert(property, SEEDED);
+  await fc.assert(property, SEEDED);
 });
 
-it("offers nothing from a file that a power loss cut short", () => {
+it("offers nothing from a file that a power loss cut short", async () => {
   const property = fc.property(anySizes, anyBytes, fc.nat(), (sizes, bytes, kept) => {
     const path = newPath();
     const spool = new Spool(path, sizes);
@@ -54,5 +54,5 @@ it("offers nothing from a file that a power loss cut short", () => {
     expect(loaded.firstOffset).toBe(bytes.length);
     expect(Object.values(loaded.edges()).map(({ length }) => length)).toEqual([0, 0]);
   });
-  fc.assert(property, SEEDED);
+  await fc.assert(property, SEEDED);
 });

@@ -24,9 +24,9 @@ it("refuses every other kind of address", () => {
   expect(addresses.filter((address) => mayDial(address, NOTHING))).toEqual([]);
 });
 
-it("judges an IPv4-mapped or NAT64 address as the IPv4 address that it leads to", () => {
+it("judges an IPv4-mapped or NAT64 address as the IPv4 address that it leads to", async () => {
   const rule = { own: ["1.1.1.1"], allowed: ["10.0.0.0/8"] };
-  fc.assert(
+  await fc.assert(
     fc.property(fc.ipV4(), fc.constantFrom("::ffff:", "64:ff9b::"), (address, prefix) => {
       expect(mayDial(prefix + address, rule)).toBe(mayDial(address, rule));
     }),
