@@ -8,6 +8,7 @@ import { registerLogs } from "./logs.ts";
 import { registerRun } from "./run.ts";
 import { registerRunner } from "./runner.ts";
 import { registerSandboxes } from "./sandboxes.ts";
+import { registerShell } from "./shell.ts";
 import { registerStates } from "./states.ts";
 import { registerUp } from "./up.ts";
 
@@ -23,6 +24,7 @@ const program = new Command("sandplane")
 registerUp(program);
 registerRun(program);
 registerSandboxes(program);
+registerShell(program);
 registerLogs(program);
 registerCp(program);
 registerFiles(program);

@@ -2,6 +2,7 @@ import { type Command, Option } from "commander";
 import { messageOf } from "../../protocol/errors.ts";
 import { newId } from "../../protocol/ids.ts";
 import type { CreateOptions, ExecHandle, SandboxHandle } from "../sdk/index.ts";
+import { keepAlive, SAFETY_TTL_MS } from "../sdk/node/temporary.ts";
 import { type ClientFlags, clientCommand, connect, findSandbox } from "./connect.ts";
 import { cleanUp, isClosedPipe, OWN_FAILURE, reportError, signalCode } from "./exit.ts";
 import {
@@ -18,10 +19,6 @@ import { Interrupts } from "./interrupts.ts";
 import { printItem, warn } from "./print.ts";
 import { fillingOf } from "./sources.ts";
 import type { Workdir } from "./transfer/workdir.ts";
-
-/** If the CLI is killed its sandbox goes after this long. While the CLI lives it keeps putting that off. */
-const SAFETY_TTL_MS = 6 * 3_600_000;
-const RENEW_MS = 5 * 60_000;
 
 /** Returns whether the sandbox may go. */
 async function copyBack(sandbox: SandboxHandle, workdir: Workdir): Promise<boolean> {
@@ -67,8 +64,7 @@ async function run(
 
   async function prepare(): Promise<SandboxHandle> {
     sandbox = await plane.sandboxes.create({ ...request, signal });
-    // Dozens of renewals in a row must fail before it matters.
-    setInterval(() => sandbox?.update({ ttlMs: SAFETY_TTL_MS }).catch(() => {}), RENEW_MS);
+    keepAlive(sandbox);
     await upload?.(sandbox, signal);
     await workdir?.copyIn(sandbox.files, signal);
     return sandbox;

@@ -88,13 +88,21 @@ export class Http {
     }
   }
 
+  /** Where a request goes and with what token, also for a WebSocket, which does not go through fetch. */
+  locate({ path, query }: ApiRequest): { url: string; token: string } {
+    const { url, token } = this.#settings;
+    return { url: `${url}/v1${path}${search(query)}`, token };
+  }
+
   /** One attempt, which returns a successful response with its body unread. */
-  async open({ method, path, query, headers, body, signal, onHeaders }: ApiRequest): Promise<Response> {
-    const { url, token, fetch } = this.#settings;
+  async open(request: ApiRequest): Promise<Response> {
+    const { method, headers, body, signal, onHeaders } = request;
+    const { url, token } = this.locate(request);
+    const { fetch } = this.#settings;
     const raw = body instanceof Uint8Array || body instanceof Blob || body instanceof ReadableStream;
     const type = body && { "content-type": raw ? "application/octet-stream" : "application/json" };
     const response = await this.overNetwork(
-      fetch(`${url}/v1${path}${search(query)}`, {
+      fetch(url, {
         method,
         headers: { authorization: `Bearer ${token}`, ...type, ...headers },
         body: raw ? (body as Uint8Array<ArrayBuffer>) : JSON.stringify(body),

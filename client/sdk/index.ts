@@ -8,6 +8,7 @@ export type { Sandbox, SandboxLimits, SandboxState } from "../../protocol/api/sa
 export type { Snapshot } from "../../protocol/api/snapshots.ts";
 export type { Artifact, GitSeed } from "../../protocol/api/sources.ts";
 export { type ErrorCode, hasCode, SandplaneError } from "../../protocol/errors.ts";
+export type { Attachment, AttachOptions, TerminalSize } from "./attach.ts";
 export type { ReadOptions } from "./download.ts";
 export type { EventOptions, ExecEvent } from "./events.ts";
 export type { EndedExec, ExecHandle, ResultOptions } from "./exec-handle.ts";
