@@ -2,8 +2,14 @@
 export interface ArchiveMethods {
   /** Sends a tar of the folder's contents, read as the sandbox's user. */
   "archive.pack": { params: { path: string }; result: null };
-  /** Takes a tar, plain or gzip, as its input, and unpacks it into the folder as the sandbox's user. */
-  "archive.unpack": { params: { path: string; stripComponents?: number | undefined }; result: null };
+  /**
+   * Takes a tar, plain or gzip, as its input, and unpacks it into the folder as the sandbox's user. The `._` files that
+   * macOS adds to a tar are left out, unless `keepCompanions` says that they are real.
+   */
+  "archive.unpack": {
+    params: { path: string; stripComponents?: number | undefined; keepCompanions?: boolean };
+    result: null;
+  };
   /**
    * Sends a tar of all that the sandbox can write, with its processes frozen meanwhile.
    *

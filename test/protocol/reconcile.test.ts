@@ -21,35 +21,37 @@ function forEachReport(check) {
       check({ report, row: record.find(its), action: told.find(its)?.action });
     }
   });
-  await fc.assert(property, { numRuns: 500 });
+  return fc.assert(property, { numRuns: 500 });
 }
 
-test("files are removed for a delete or a create that never ran, and for nothing else", () => {
-  forEachReport(({ report, row, action }) => {
+test("files are removed for a delete or a create that never ran, and for nothing else", async () => {
+  await forEachReport(({ report, row, action }) => {
     const unwanted = row?.state === "deleted" || (row?.state === "failed" && row.startedAt === null);
     expect(action === "delete").toBe(unwanted && report.state !== "deleted");
   });
 });
 
-test("a sandbox without a row is unknown", () => {
-  forEachReport(({ report, row, action }) => expect(action === "unknown").toBe(!row && report.state !== "deleted"));
+test("a sandbox without a row is unknown", async () => {
+  await forEachReport(({ report, row, action }) =>
+    expect(action === "unknown").toBe(!row && report.state !== "deleted"),
+  );
 });
 
-test("what the record has as starting or running is left alone", () => {
-  forEachReport(({ row, action }) => {
+test("what the record has as starting or running is left alone", async () => {
+  await forEachReport(({ row, action }) => {
     if (row?.state === "starting" || row?.state === "running") expect(action).toBeUndefined();
   });
 });
 
-test("a run that holds no quota is ended, unless the report is of an earlier run", () => {
-  forEachReport(({ report, row, action }) => {
+test("a run that holds no quota is ended, unless the report is of an earlier run", async () => {
+  await forEachReport(({ report, row, action }) => {
     if (!["running", "paused"].includes(report.state) || row?.state !== "stopped") return;
     expect(action).toBe(report.generation < row.generation ? undefined : "stop");
   });
 });
 
-test("what the record has as paused keeps its processes, unless it runs on a resume that was given up", () => {
-  forEachReport(({ report, row, action }) => {
+test("what the record has as paused keeps its processes, unless it runs on a resume that was given up", async () => {
+  await forEachReport(({ report, row, action }) => {
     if (row?.state !== "paused") return;
     expect(action).toBe(report.state === "running" && report.generation > row.generation ? "stop" : undefined);
   });

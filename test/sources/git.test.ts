@@ -46,6 +46,12 @@ describeBothUsers(({ ordinary }) => {
   });
 });
 
+it("keeps a committed file that looks like one that macOS adds to a tar", async () => {
+  const { url } = server.addRepository("apple.git", { "._file": Buffer.from([0, 5, 0x16, 7, 1]) });
+  const sandbox = await (await tenantWithRunner()).tenant.create({ seed: { git: { url } } });
+  expect(await output(sandbox, "wc -c ._file; git status --short")).toBe("5 ._file\n");
+});
+
 describe("a git seed", () => {
   let runner: TestRunner;
   let tenant: Api;

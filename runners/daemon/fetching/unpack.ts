@@ -6,7 +6,11 @@ import type { Run } from "../run.ts";
 
 /** Has the sandbox's own guest unpack a tar into the seed's folder. */
 export async function unpack(run: Run, seed: Seed, tar: AsyncIterable<Uint8Array> | Uint8Array[]): Promise<void> {
-  const params = { path: seed.path ?? WORKSPACE, stripComponents: seed.tarball?.stripComponents };
+  const params = {
+    path: seed.path ?? WORKSPACE,
+    stripComponents: seed.tarball?.stripComponents,
+    keepCompanions: !seed.tarball,
+  };
   const call = run.peer.open("archive.unpack", params);
   const send = async (): Promise<void> => {
     for await (const bytes of tar) await call.send(Channel.data, bytes);

@@ -4,12 +4,13 @@ import { SandplaneError } from "../../../protocol/errors.ts";
 import { absolute } from "../../../protocol/paths.ts";
 import type { Handlers } from "../../../protocol/peer.ts";
 import type { GuestContext } from "../context.ts";
+import type { UnpackOptions } from "./rules.ts";
 
 /** Each loads its code when it is first called, which keeps that off the guest's start. */
 export function archiveMethods(context: GuestContext): Handlers<ArchiveMethods> {
-  const unpackInto = async (folder: string, stripComponents: number, exact: boolean, call: Call): Promise<null> => {
+  const unpackInto = async (folder: string, how: Omit<UnpackOptions, "diskMb">, call: Call): Promise<null> => {
     if (!context.limits) throw new SandplaneError("internal", "the guest has not been configured");
-    const options = { diskMb: context.limits.diskMb, stripComponents, exact };
+    const options = { diskMb: context.limits.diskMb, ...how };
     const { unpack } = await import("./unpack.ts");
     await unpack(folder, options, call, context.freezer);
     return null;
@@ -26,7 +27,8 @@ export function archiveMethods(context: GuestContext): Handlers<ArchiveMethods> 
       await context.freezer.hold(() => capture(call));
       return null;
     },
-    "archive.unpack": ({ path, stripComponents = 0 }, call) => unpackInto(absolute(path), stripComponents, false, call),
-    "archive.restore": (_, call) => unpackInto("/", 0, true, call),
+    "archive.unpack": ({ path, stripComponents = 0, keepCompanions = false }, call) =>
+      unpackInto(absolute(path), { stripComponents, keepCompanions, exact: false }, call),
+    "archive.restore": (_, call) => unpackInto("/", { stripComponents: 0, keepCompanions: true, exact: true }, call),
   };
 }

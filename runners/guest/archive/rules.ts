@@ -7,7 +7,8 @@ import type { Piece } from "./tar/reader.ts";
 export interface UnpackOptions {
   diskMb: number;
   stripComponents: number;
-  /** A capture comes back exactly as it was: its setuid bits, its `._` files, and however many entries it had. */
+  keepCompanions: boolean;
+  /** A capture comes back exactly as it was: its setuid bits, and however many entries it had. */
   exact: boolean;
 }
 
@@ -42,6 +43,7 @@ export class Rules {
     }
     this.countEntry(entry);
     entry.mode &= ~SET_ID;
+    if (this.#options.keepCompanions) return names;
     // macOS puts each file's own metadata in such a companion.
     return names.at(-1)?.startsWith("._") && APPLE_DOUBLE.equals(bytes.subarray(0, 4)) ? [] : names;
   }
