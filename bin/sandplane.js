@@ -1,4 +1,5 @@
-#!/usr/bin/env node
+#!/usr/bin/env -S node --
+// Without that `--`, Node takes our --env-file for its own, and obeys a NODE_OPTIONS in the file.
 import { fileURLToPath } from "node:url";
 import { supported } from "./node-support.js";
 
@@ -7,7 +8,7 @@ const inPackage = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url)
 /** Runs the command on the Node that `scripts/with-tools.sh` installed, and ends as it does. */
 async function handOver() {
   const { spawn } = await import("node:child_process");
-  const args = [inPackage("client/cli/main.ts"), ...process.argv.slice(2)];
+  const args = ["--", inPackage("client/cli/main.ts"), ...process.argv.slice(2)];
   const child = spawn(inPackage(".tools/node/bin/node"), args, { stdio: "inherit" });
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => child.kill(signal));
   child.on("error", () => {

@@ -93,6 +93,21 @@ test("if the changes cannot come back, nothing here changes, and the sandbox is 
   expect([sandbox.info.onTtl, await sandbox.files.readText("file")]).toEqual(["pause", "work\n"]);
 });
 
+test("commits come back, but not hooks or settings that git would act on here", async () => {
+  const commit = "git -c user.name=Test -c user.email=test@localhost commit -q --allow-empty -m";
+  const here = folderWith(`git init -q; ${commit} first`);
+  const changes = `${commit} second; git branch config; git config core.fsmonitor 'touch ran'; echo 'touch ran' >.git/hooks/pre-commit
+    chmod +x .git/hooks/pre-commit; git init -q new; git -C new remote add origin elsewhere`;
+  const { code, stderr } = await sandplane(["run", "--workdir", here, "-c", changes]);
+  expect([code, stderr.match(/can make git run programs/g)?.length]).toEqual([0, 2]);
+  expect(sh(here, `${commit} third; git status >/dev/null; ls; git log --format=%s config; git -C new remote`)).toBe(
+    "new\nsecond\nfirst\norigin\n",
+  );
+  expect(sh(here, "ls .git/*.sandbox .git/hooks/*.sandbox")).toBe(
+    ".git/config.sandbox\n.git/hooks/pre-commit.sandbox\n",
+  );
+});
+
 test("a file that the command made unreadable is not taken for deleted", async () => {
   const here = folderWith("echo start > file");
   const { code, stderr } = await sandplane(["run", "--workdir", here, "-c", "chmod 0 file"]);

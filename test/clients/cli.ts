@@ -1,13 +1,13 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
 
 export const BIN = join(import.meta.dirname, "../../bin/sandplane.js");
 
 /** Starts the real CLI with only the given environment. Await the result's `done` for what it printed. */
 export function startCli(args, env) {
-  const child = spawn(process.execPath, [BIN, ...args], { env: { PATH: process.env.PATH, ...env } });
+  const child = spawn(BIN, args, { env: { PATH: `${dirname(process.execPath)}:${process.env.PATH}`, ...env } });
   onTestFinished(() => child.kill("SIGKILL"));
   const parts = { stdout: [], stderr: [] };
   for (const name of ["stdout", "stderr"]) child[name].on("data", (bytes) => parts[name].push(bytes));

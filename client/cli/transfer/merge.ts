@@ -9,6 +9,8 @@ import type { Received, Tree } from "./receive.ts";
 /** Leaves room for the suffix in a name of 255 bytes. */
 const STEM_BYTES = 230;
 
+const GIT_SETTINGS = /^((modules|worktrees)\/.+\/)?(hooks(\/.*)?|config|config\.worktree|commondir)$/is;
+
 export interface Sides {
   /** The local folder. */
   root: string;
@@ -49,12 +51,22 @@ function removeDeleted({ root, start, theirs }: Sides): Set<string> {
 }
 
 /** A free name for the sandbox's version of a path that changed on both sides. */
-function beside(folder: string, name: string): string {
+function beside(folder: string, name: string, why = "changed here meanwhile"): string {
   const stem = new TextDecoder().decode(Buffer.from(name).subarray(0, STEM_BYTES), { stream: true });
   let path = join(folder, `${stem}.sandbox`);
   for (let count = 2; look(path); count++) path = join(folder, `${stem}.sandbox-${count}`);
-  warn(`conflict: ${join(folder, name)} changed here meanwhile, so the sandbox's version is ${path}`);
+  warn(`conflict: ${join(folder, name)} ${why}, so the sandbox's version is ${path}`);
   return path;
+}
+
+/**
+ * Whether a change could make the next `git` in one of the user's own repositories run a program, outside the sandbox
+ * and with nothing to see in a diff.
+ */
+function steersGit(name: string, now: Received, start: Sides["start"]): boolean {
+  const [, above = "", inside] = /^(.*?\/)??\.git(?:\/(.+))?$/is.exec(name) ?? [];
+  if (!/(^|\/)\.git(\/|$)/i.test(name) || !start.has(`${above}.git`)) return false;
+  return inside === undefined || now.type === "symlink" || GIT_SETTINGS.test(inside);
 }
 
 /** Applies the command's changes to the local folder, wherever that is still as it was at the start. */
@@ -90,7 +102,8 @@ export function merge(sides: Sides): void {
     const local = localVersion(path);
     if (same(local, now)) return;
     const expected = path === join(root, name) ? was : undefined;
-    put(now, same(local, expected) ? path : beside(folder, own), staging);
+    if (steersGit(name, now, start)) put(now, beside(folder, own, "can make git run programs here"), staging);
+    else put(now, same(local, expected) ? path : beside(folder, own), staging);
   }
 
   try {
