@@ -83,6 +83,7 @@ CREATE TABLE `snapshots` (
 	`sandbox_id` text NOT NULL,
 	`runner_id` text NOT NULL,
 	`name` text,
+	`idempotency_key` text,
 	`state` text NOT NULL,
 	`format` integer NOT NULL,
 	`bytes` integer NOT NULL,
@@ -92,6 +93,7 @@ CREATE TABLE `snapshots` (
 );
 --> statement-breakpoint
 CREATE INDEX `snapshots_by_tenant` ON `snapshots` (`tenant_id`,`id`);--> statement-breakpoint
+CREATE UNIQUE INDEX `snapshots_key` ON `snapshots` (`sandbox_id`,`idempotency_key`);--> statement-breakpoint
 CREATE INDEX `snapshots_unfinished` ON `snapshots` (`created_at`) WHERE state != 'ready';--> statement-breakpoint
 CREATE TABLE `tenants` (
 	`id` text PRIMARY KEY NOT NULL,

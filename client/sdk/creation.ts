@@ -8,6 +8,11 @@ export interface CreationOptions extends CallOptions {
 
 /** A request that makes a sandbox. Filling one can take long, and the key makes a repeat join the same create. */
 export function creation(path: string, options: CreationOptions): ApiRequest {
-  const { signal, idempotencyKey = newId("rq"), ...body } = options;
-  return { method: "POST", path, headers: { "idempotency-key": idempotencyKey }, body, patient: true, signal };
+  const { signal, idempotencyKey, ...body } = options;
+  return keyed(path, body, signal, idempotencyKey);
+}
+
+/** Long work that a repeat joins, so it is safe to send again. */
+export function keyed(path: string, body: object, signal?: AbortSignal, key: string = newId("rq")): ApiRequest {
+  return { method: "POST", path, headers: { "idempotency-key": key }, body, patient: true, signal };
 }

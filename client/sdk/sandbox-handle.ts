@@ -1,6 +1,6 @@
 import type { ForkSandbox, PatchSandbox, Sandbox } from "../../protocol/api/sandboxes.ts";
 import type { CreateSnapshot, Snapshot } from "../../protocol/api/snapshots.ts";
-import { type CreationOptions, creation } from "./creation.ts";
+import { type CreationOptions, creation, keyed } from "./creation.ts";
 import type { EndedExec, ExecHandle } from "./exec-handle.ts";
 import { type Command, type ExecOptions, Execs, type StartOptions } from "./execs.ts";
 import { Files } from "./files.ts";
@@ -60,9 +60,9 @@ export class SandboxHandle implements AsyncDisposable {
     return this.#describe({ method: "POST", path: `${this.#path}/resume`, signal });
   }
 
-  /** Stores its files as they are now. Never retried: a second request would make a second snapshot. */
+  /** Stores its files as they are now. */
   snapshot({ signal, ...body }: CreateSnapshot & CallOptions = {}): Promise<Snapshot> {
-    return this.#http.call({ method: "POST", path: `${this.#path}/snapshots`, body, once: true, signal });
+    return this.#http.call(keyed(`${this.#path}/snapshots`, body, signal));
   }
 
   /** Makes an independent sandbox with a copy of this one's files, and none of its processes. */
@@ -70,9 +70,9 @@ export class SandboxHandle implements AsyncDisposable {
     return new SandboxHandle(this.#http, await this.#http.call(creation(`${this.#path}/fork`, options)));
   }
 
-  /** Fills a folder from git or a tarball. Never retried. */
+  /** Fills a folder from git or a tarball. */
   async seed({ signal, ...seed }: SeedOptions & CallOptions): Promise<void> {
-    await this.#http.call({ method: "POST", path: `${this.#path}/seed`, body: encodeSeed(seed), once: true, signal });
+    await this.#http.call(keyed(`${this.#path}/seed`, encodeSeed(seed), signal));
   }
 
   async delete({ signal }: CallOptions = {}): Promise<void> {

@@ -146,6 +146,7 @@ export const snapshots = sqliteTable(
     sandboxId: text("sandbox_id").notNull(),
     runnerId: text("runner_id").notNull(),
     name: text("name"),
+    idempotencyKey: text("idempotency_key"),
     state: text("state").$type<"creating" | "ready" | "removing">().notNull(),
     format: integer("format").notNull(),
     bytes: integer("bytes").notNull(),
@@ -155,6 +156,7 @@ export const snapshots = sqliteTable(
   },
   (table) => [
     index("snapshots_by_tenant").on(table.tenantId, table.id),
+    uniqueIndex("snapshots_key").on(table.sandboxId, table.idempotencyKey),
     index("snapshots_unfinished").on(table.createdAt).where(sql`state != 'ready'`),
   ],
 );

@@ -13,6 +13,8 @@ export type Content = z.ZodType | string | null;
 export const BYTES = "application/octet-stream";
 export const EVENTS = "text/event-stream";
 
+export const KEYED = z.object({ "idempotency-key": z.string().min(1).max(255).optional() });
+
 type ParamsOf<Path> = Path extends `${string}{${infer Name}}${infer Rest}` ? Name | ParamsOf<Rest> : never;
 
 export interface RouteDescription {

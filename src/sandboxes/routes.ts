@@ -1,8 +1,7 @@
-import { z } from "zod";
 import { pageOf } from "../../protocol/api/common.ts";
 import { CreateSandbox, ForkSandbox, PatchSandbox, Sandbox, SandboxQuery } from "../../protocol/api/sandboxes.ts";
 import { Seed } from "../../protocol/api/sources.ts";
-import { type Route, route } from "../http/route.ts";
+import { KEYED, type Route, route } from "../http/route.ts";
 import { deleteSandbox, patchSandbox, resumeSandbox, stopSandbox } from "./change.ts";
 import { type Created, createSandbox, forkSandbox } from "./create.ts";
 import { findSandbox, listSandboxes } from "./lookup.ts";
@@ -12,7 +11,7 @@ import { viewSandbox } from "./view.ts";
 const CREATING = {
   method: "post",
   scope: "sandboxes",
-  headers: z.object({ "idempotency-key": z.string().min(1).max(255).optional() }),
+  headers: KEYED,
   answers: { 200: Sandbox, 201: Sandbox, 202: Sandbox },
 } as const;
 const CHANGING = { method: "post", scope: "sandboxes", answers: { 200: Sandbox } } as const;
@@ -85,10 +84,11 @@ export const sandboxRoutes: Route[] = [
       path: "/v1/sandboxes/{id}/seed",
       summary: "Fill a folder from git or a tarball",
       scope: "write",
+      headers: KEYED,
       body: Seed,
       answers: { 204: null },
     },
-    ({ caller, params, body }) => seedSandbox(caller, params.id, body),
+    ({ caller, params, body, headers }) => seedSandbox(caller, params.id, body, headers["idempotency-key"]),
   ),
   route(
     {

@@ -2,7 +2,9 @@ import type { Seed } from "../../protocol/api/sources.ts";
 import { newId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Caller } from "../access/caller.ts";
+import { sha256 } from "../access/secrets.ts";
 import { fromBase64 } from "../http/parse.ts";
+import { canonical } from "./settings.ts";
 import { inSandbox } from "./start.ts";
 
 /** An inline tarball travels as the call's input, not in its parameters. */
@@ -13,8 +15,9 @@ export function splitSeed(seed: Seed): { seed: Seed; input?: Uint8Array } {
     : { seed: { ...seed, tarball }, input: fromBase64(base64, "seed.tarball.base64") };
 }
 
-export async function seedSandbox(caller: Caller, id: string, request: Seed): Promise<void> {
+/** A repeat with the same key and body joins the seed that is under way, or that ended in the last minutes. */
+export async function seedSandbox(caller: Caller, id: string, request: Seed, key: string = newId("rq")): Promise<void> {
   const { seed, input } = splitSeed(request);
-  const params = { id, seed, jobId: newId("rq") };
+  const params = { id, seed, jobId: await sha256(canonical([id, key, request])) };
   await inSandbox(caller, id, (runner) => runner.poll("sandbox.seed", params, Date.now() + LIMITS.prepareMs, input));
 }

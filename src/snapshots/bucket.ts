@@ -51,9 +51,11 @@ export async function getPart(env: Env, request: Request, id: string, part: numb
 }
 
 /** The row goes last, so that an interrupted removal is taken up again. */
-export async function removeSnapshot(env: Env, id: string): Promise<void> {
+export async function removeSnapshot(env: Env, id: string, only?: "if unfinished"): Promise<void> {
   const db = database(env);
-  await db.update(snapshots).set({ state: "removing" }).where(eq(snapshots.id, id));
+  const which = and(eq(snapshots.id, id), only && ne(snapshots.state, "ready"));
+  const { meta } = await db.update(snapshots).set({ state: "removing", idempotencyKey: null }).where(which);
+  if (meta.changes === 0) return;
   for (let more = true; more; ) {
     const { objects, truncated } = await env.SNAPSHOTS.list({ prefix: keyOf(id, "") });
     if (objects.length > 0) await env.SNAPSHOTS.delete(objects.map(({ key }) => key));
@@ -65,6 +67,6 @@ export async function removeSnapshot(env: Env, id: string): Promise<void> {
 export async function removeAbandonedSnapshots(env: Env): Promise<void> {
   const abandoned = and(sql`${snapshots.state} != 'ready'`, lt(snapshots.createdAt, Date.now() - LIMITS.prepareMs));
   for (const { id } of await database(env).select().from(snapshots).where(abandoned).limit(ABANDONED_AT_ONCE)) {
-    await removeSnapshot(env, id);
+    await removeSnapshot(env, id, "if unfinished");
   }
 }

@@ -1,7 +1,7 @@
 import { Count, PageQuery, pageOf } from "../../protocol/api/common.ts";
 import { CreateSnapshot, Snapshot } from "../../protocol/api/snapshots.ts";
 import { parse } from "../http/parse.ts";
-import { BYTES, type HttpContext, type Route, route } from "../http/route.ts";
+import { BYTES, type HttpContext, KEYED, type Route, route } from "../http/route.ts";
 import { getPart, putPart } from "./bucket.ts";
 import { deleteSnapshot, findSnapshot, listSnapshots, takeSnapshot, viewSnapshot } from "./snapshots.ts";
 
@@ -19,10 +19,11 @@ export const snapshotRoutes: Route[] = [
       path: "/v1/sandboxes/{id}/snapshots",
       summary: "Store a sandbox's files as they are now",
       scope: "sandboxes",
+      headers: KEYED,
       body: CreateSnapshot,
       answers: { 201: Snapshot },
     },
-    ({ caller, params, body }) => takeSnapshot(caller, params.id, body),
+    ({ caller, params, body, headers }) => takeSnapshot(caller, params.id, body, headers["idempotency-key"]),
   ),
   route(
     {

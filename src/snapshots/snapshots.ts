@@ -1,7 +1,7 @@
-import { and, desc, eq, type SQL } from "drizzle-orm";
+import { and, desc, eq, ne, type SQL } from "drizzle-orm";
 import type { Page } from "../../protocol/api/common.ts";
 import type { CreateSnapshot, Snapshot } from "../../protocol/api/snapshots.ts";
-import { SandplaneError } from "../../protocol/errors.ts";
+import { hasCode, SandplaneError } from "../../protocol/errors.ts";
 import { newId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { SnapshotContents } from "../../protocol/link.ts";
@@ -37,12 +37,26 @@ export function listSnapshots(caller: Caller, query: PageRequest): Promise<Page<
   return page(caller.db.select().from(snapshots).where(where).orderBy(desc(snapshots.id)), query, viewSnapshot);
 }
 
-export async function takeSnapshot(caller: Caller, sandboxId: string, { name }: CreateSnapshot): Promise<Snapshot> {
+/** With a key, a repeat joins the snapshot that is under way, or returns the finished one. */
+export async function takeSnapshot(
+  caller: Caller,
+  sandboxId: string,
+  { name }: CreateSnapshot,
+  key?: string,
+): Promise<Snapshot> {
   const { db, env, tenantId } = caller;
   const { runnerId, diskMb } = await liveSandbox(caller, sandboxId);
-  const [id, createdAt] = [newId("sn"), Date.now()];
-  const unfinished = { state: "creating", format: FORMAT, bytes: 0, sha256: "" } as const;
-  await db.insert(snapshots).values({ id, name, tenantId, sandboxId, runnerId, diskMb, createdAt, ...unfinished });
+  const unfinished = { state: "creating", format: FORMAT, bytes: 0, sha256: "", createdAt: Date.now() } as const;
+  const begun = await db
+    .insert(snapshots)
+    .values({ id: newId("sn"), idempotencyKey: key, name, tenantId, sandboxId, runnerId, diskMb, ...unfinished })
+    .onConflictDoUpdate({ target: [snapshots.sandboxId, snapshots.idempotencyKey], set: { sandboxId } })
+    .returning()
+    .get();
+  if (begun.name !== (name ?? null))
+    throw new SandplaneError("conflict", "this Idempotency-Key was used with another body");
+  if (begun.state === "ready") return viewSnapshot(begun);
+  const { id, createdAt } = begun;
   try {
     const contents = await inSandbox(caller, sandboxId, (runner) =>
       runner.poll("sandbox.snapshot", { id: sandboxId, snapshotId: id }, createdAt + LIMITS.prepareMs),
@@ -50,12 +64,14 @@ export async function takeSnapshot(caller: Caller, sandboxId: string, { name }: 
     const [row] = await db
       .update(snapshots)
       .set({ state: "ready", ...SnapshotContents.parse(contents) })
-      .where(and(eq(snapshots.id, id), eq(snapshots.state, "creating")))
+      .where(and(eq(snapshots.id, id), ne(snapshots.state, "removing")))
       .returning();
     if (!row) throw new SandplaneError("conflict", "the snapshot took too long, and was given up");
     return viewSnapshot(row);
   } catch (error) {
-    caller.waitUntil(removeSnapshot(env, id));
+    // Another request with the key may still see it through. If none does, a hub's alarm removes it.
+    const mayGoOn = key !== undefined && hasCode(error, "disconnected", "runner_offline");
+    if (!mayGoOn) caller.waitUntil(removeSnapshot(env, id, "if unfinished"));
     throw error;
   }
 }

@@ -141,6 +141,14 @@ describeBothUsers((user) => {
     expect(again).toMatchObject(refusal(409, "conflict", { field: "snapshot" }));
   });
 
+  test("requests with one key make one snapshot", async ({ expect }) => {
+    const { path } = await api.create(HERE);
+    const take = (body) => api.send("POST", `${path}/snapshots`, body, { "idempotency-key": "once" });
+    const answers = [...(await Promise.all([take({}), take({})])), await take({})];
+    expect(answers).toEqual(Array(3).fill({ status: 201, body: answers[0].body }));
+    expect(await take({ name: "other" })).toMatchObject(refusal(409, "conflict"));
+  });
+
   test("no other tenant, and no runner without cause, can reach a snapshot", async ({ expect }) => {
     const { id } = await snapshotOf(await api.create(HERE));
     const stranger = await stack.addTenant();
