@@ -37,8 +37,8 @@ export class Stdin {
   readonly #sink: Sink;
   readonly #freezer: Freezer;
   readonly #turns = new Turns();
-  /** The stream as a whole, which a write's offset refers to. */
-  readonly #all: Writer = { taken: 0, ended: false };
+  /** The inline input and all single writes, which a write's offset refers to. Each feed counts apart. */
+  readonly #posted: Writer = { taken: 0, ended: false };
   readonly #writes = new Map<string, Writer>();
   /** Kept apart, so that many single writes cannot make it forget an attached client. */
   readonly #feeds = new Map<string, Writer>();
@@ -52,19 +52,19 @@ export class Stdin {
   /** The input that came with the exec. A process is free not to read it. */
   begin(bytes: Uint8Array, close: boolean): Promise<void> {
     return this.#turns.take(async () => {
-      await this.#put(this.#all, 0, bytes).catch(() => {});
-      if (close) await this.#end(this.#all);
+      await this.#put(this.#posted, 0, bytes).catch(() => {});
+      if (close) await this.#end(this.#posted);
     });
   }
 
   /** One turn, so that nothing else lands in the middle of it. */
   write(call: Call, { writeId, offset, close }: StdinWrite): Promise<void> {
     return this.#turns.take(async () => {
-      const writer = offset === undefined ? recall(this.#writes, writeId) : this.#all;
+      const writer = offset === undefined ? recall(this.#writes, writeId) : this.#posted;
       let at = offset ?? 0;
       refuseGap(writer, at);
       for await (const { bytes } of call) {
-        await this.#put(writer, at, bytes);
+        await this.#put(writer, at, bytes, this.#posted);
         at += bytes.length;
       }
       if (close) await this.#end(writer);
@@ -84,6 +84,7 @@ export class Stdin {
       // A failure to send is a failure of the call, which the loop sees.
       call.send(Channel.data, toBytes(`${at}\n`)).catch(() => {});
     };
+    acknowledge();
     try {
       for await (const { bytes } of call) {
         await this.#inTurn(() => this.#put(writer, at, bytes));
@@ -108,18 +109,18 @@ export class Stdin {
     return this.#freezer.whenThawed(() => this.#turns.take(work));
   }
 
-  /** Writes what is new of bytes that lie at `offset` in the writer's own stream. */
-  async #put(writer: Writer, offset: number, bytes: Uint8Array): Promise<void> {
+  /** Writes what is new of bytes that lie at `offset` in the writer's own input, and counts it in `stream` too. */
+  async #put(writer: Writer, offset: number, bytes: Uint8Array, stream = writer): Promise<void> {
     const fresh = bytes.subarray(writer.taken - offset);
     if (fresh.length === 0) return;
-    if (this.#closed) throw new SandplaneError("conflict", "stdin is closed", { offset: this.#all.taken });
-    for (const each of new Set([writer, this.#all])) {
+    if (this.#closed) throw new SandplaneError("conflict", "stdin is closed", { offset: stream.taken });
+    for (const each of new Set([writer, stream])) {
       each.taken += fresh.length;
       each.ended = false;
     }
     if (await this.#sink.write(fresh)) return;
     this.close();
-    throw new SandplaneError("conflict", "the process has ended or closed its stdin", { offset: this.#all.taken });
+    throw new SandplaneError("conflict", "the process has ended or closed its stdin", { offset: stream.taken });
   }
 
   /** On a terminal a repeat would also end the next program that reads. */

@@ -40,6 +40,6 @@ export function upgradeHeaders(request: Request): Record<string, string> {
   if (offered.length > 0 && !offered.includes(ATTACH_PROTOCOL)) {
     throw new SandplaneError("invalid", `${PROTOCOLS}: must include ${ATTACH_PROTOCOL}`, { field: PROTOCOLS });
   }
-  // No compression: it would slow every keystroke, and spend the socket's cpu time.
-  return { "sec-websocket-extensions": "", ...(offered.length > 0 && { [PROTOCOLS]: ATTACH_PROTOCOL }) };
+  // Compression would slow every keystroke and spend cpu time. Workerd turns it on unless another extension is named.
+  return { "sec-websocket-extensions": "identity", ...(offered.length > 0 && { [PROTOCOLS]: ATTACH_PROTOCOL }) };
 }
