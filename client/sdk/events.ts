@@ -17,6 +17,15 @@ export interface EventOptions extends CallOptions {
   skipDropped?: boolean;
 }
 
+/** If the error is about output that the runner no longer has, moves `at` past that and returns the event for it. */
+export function skipDropped(error: unknown, at: Record<StreamName, number>): ExecEvent | undefined {
+  const { stream, firstOffset = 0 } = hasCode(error, "output_dropped") ? error.details : {};
+  if (!stream || firstOffset <= at[stream]) return undefined;
+  const offset = at[stream];
+  at[stream] = firstOffset;
+  return { type: "dropped", stream, offset, length: firstOffset - offset };
+}
+
 async function* messagesOf(body: AsyncIterable<Uint8Array>): AsyncGenerator<EventSourceMessage> {
   const messages: EventSourceMessage[] = [];
   const parser = createParser({ onEvent: (message) => messages.push(message) });
@@ -28,7 +37,7 @@ async function* messagesOf(body: AsyncIterable<Uint8Array>): AsyncGenerator<Even
 }
 
 export async function* readEvents(http: Http, path: string, options: EventOptions): AsyncGenerator<ExecEvent, void> {
-  const { from, skipDropped, signal } = options;
+  const { from, signal } = options;
   const at = { stdout: from?.stdout ?? 0, stderr: from?.stderr ?? 0 };
 
   async function* read(body: AsyncIterable<Uint8Array>): AsyncGenerator<ExecEvent, boolean> {
@@ -61,11 +70,9 @@ export async function* readEvents(http: Http, path: string, options: EventOption
         }),
       });
     } catch (error) {
-      if (!skipDropped || !hasCode(error, "output_dropped")) throw error;
-      const { stream, firstOffset = 0 } = error.details;
-      if (!stream || firstOffset <= at[stream]) throw error;
-      yield { type: "dropped", stream, offset: at[stream], length: firstOffset - at[stream] };
-      at[stream] = firstOffset;
+      const dropped = options.skipDropped ? skipDropped(error, at) : undefined;
+      if (!dropped) throw error;
+      yield dropped;
     }
   }
 }

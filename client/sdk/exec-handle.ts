@@ -1,17 +1,14 @@
-import type { Encoding, Exec, SignalName } from "../../protocol/api/execs.ts";
-import { NO_BYTES, toBytes } from "../../protocol/bytes.ts";
+import type { Encoding, Exec, SignalName, TerminalSize } from "../../protocol/api/execs.ts";
+import { NO_BYTES } from "../../protocol/bytes.ts";
+import { Attachment, type AttachOptions } from "./attach.ts";
 import { type EventOptions, type ExecEvent, readEvents } from "./events.ts";
 import { type CallOptions, type Http, segment } from "./http.ts";
 import { type OutputOptions, readOutput } from "./output.ts";
-import { Stdin } from "./stdin.ts";
+import { bytesOf, Stdin } from "./stdin.ts";
 
 export interface ResultOptions extends CallOptions {
   /** With `base64`, the result's `stdout` and `stderr` hold exact bytes instead of text. */
   encoding?: Encoding | undefined;
-}
-
-export function bytesOf(data: string | Uint8Array): Uint8Array {
-  return typeof data === "string" ? toBytes(data) : data;
 }
 
 /** An exec, running or ended. Iterating over it gives its events from the start. */
@@ -37,6 +34,11 @@ export class ExecHandle implements AsyncIterable<ExecEvent> {
     return this.events();
   }
 
+  /** Opens a WebSocket for input, output, resizes and signals, where each write would otherwise be a request. */
+  attach(options: AttachOptions = {}): Attachment {
+    return new Attachment(this.#http, this.#path, options);
+  }
+
   stdout(options: OutputOptions = {}): ReadableStream<Uint8Array> {
     return readOutput(this.#http, this.#path, "stdout", options);
   }
@@ -58,6 +60,11 @@ export class ExecHandle implements AsyncIterable<ExecEvent> {
   kill(name: SignalName = "SIGKILL", { signal }: CallOptions = {}): Promise<void> {
     const once = name !== "SIGKILL";
     return this.#http.call({ method: "POST", path: `${this.#path}/kill`, body: { signal: name }, once, signal });
+  }
+
+  /** Needs `pty`. */
+  resize({ cols, rows }: TerminalSize, { signal }: CallOptions = {}): Promise<void> {
+    return this.#http.call({ method: "POST", path: `${this.#path}/resize`, body: { cols, rows }, signal });
   }
 
   /** The exec as it is now: `end` is null while it runs. */

@@ -3,9 +3,10 @@ import { toText } from "../../protocol/bytes.ts";
 import { hasCode } from "../../protocol/errors.ts";
 import { newId } from "../../protocol/ids.ts";
 import { fromBase64, toBase64 } from "./base64.ts";
-import { bytesOf, type EndedExec, ExecHandle, type ResultOptions } from "./exec-handle.ts";
+import { type EndedExec, ExecHandle, type ResultOptions } from "./exec-handle.ts";
 import type { CallOptions, Http } from "./http.ts";
 import { type Listing, type ListOptions, list } from "./listing.ts";
+import { bytesOf } from "./stdin.ts";
 
 /** A line for the shell, or a program and its arguments. */
 export type Command = string | readonly string[];

@@ -1,7 +1,12 @@
+import { toBytes } from "../../protocol/bytes.ts";
 import type { Http } from "./http.ts";
 
 /** Far below the API's limit on a body, so that a retry repeats little. */
 const PIECE_BYTES = 1024 * 1024;
+
+export function bytesOf(data: string | Uint8Array): Uint8Array {
+  return typeof data === "string" ? toBytes(data) : data;
+}
 
 /** Sends an exec's input in order. Offsets let the runner discard what a retry repeats. */
 export class Stdin {
@@ -23,7 +28,7 @@ export class Stdin {
       for (let at = 0; at < bytes.length; at += PIECE_BYTES) {
         await this.#post(bytes.subarray(at, at + PIECE_BYTES), false, signal);
       }
-      if (close) await this.#post(new Uint8Array(), true, signal);
+      if (bytes.length === 0 || close) await this.#post(new Uint8Array(), close, signal);
     });
     return this.#last;
   }

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { ErrorBody } from "../errors.ts";
 import { LIMITS } from "../limits.ts";
+import { SIGNALS } from "../signals.ts";
 import { Argument, Count, Env, Flag, Name, Time } from "./common.ts";
 import { Isolation } from "./sandboxes.ts";
 
@@ -107,12 +108,7 @@ export interface ExecEvents {
   error: { error: ErrorBody };
 }
 
-// biome-ignore format: a list of short words
-export const SIGNALS = [
-  "SIGHUP", "SIGINT", "SIGQUIT", "SIGABRT", "SIGKILL", "SIGUSR1", "SIGUSR2", "SIGPIPE", "SIGALRM", "SIGTERM",
-  "SIGCONT", "SIGSTOP", "SIGTSTP", "SIGWINCH",
-] as const;
-export type SignalName = (typeof SIGNALS)[number];
+export type { SignalName } from "../signals.ts";
 
 export const KillExec = z
   .strictObject({ signal: z.enum(SIGNALS).optional().describe("Sent to the whole tree. SIGKILL by default.") })

@@ -1,4 +1,4 @@
-import { SIGNALS } from "../../protocol/api/execs.ts";
+import { SIGNALS } from "../../protocol/signals.ts";
 import { inBothModes } from "../runner/modes.ts";
 import { exited, outputOf, processesIn, resultOf, until, untilFile, untilPrinted } from "../runner/observe.ts";
 
