@@ -3,6 +3,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
+    globalSetup: "test/support/programs.ts",
     // Every file runs its own workerd, daemons and sandboxes, and spends most of its time waiting for them.
     maxWorkers: 3,
     testTimeout: 90_000,

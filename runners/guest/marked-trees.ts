@@ -2,7 +2,7 @@ import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import { sleep } from "../../protocol/async.ts";
 import { check, libc } from "../linux/libc.ts";
 import { type Proc, readProc, statOf, workload } from "./procs.ts";
-import { SIGCONT, signalAll, stopAll, type Tree, type Trees } from "./tree.ts";
+import { SIGCONT, signalAll, stopAll, stopParentsFirst, type Tree, type Trees } from "./tree.ts";
 import { Watchdog } from "./watchdog.ts";
 
 const RLIMIT_NPROC = 6;
@@ -62,7 +62,7 @@ export class MarkedTrees implements Trees {
       workload()
         .filter(({ state }) => !"TtZ".includes(state))
         .map(({ pid }) => pid);
-    this.#frozen = stopAll({ members: running });
+    this.#frozen = stopAll({ members: running }, stopParentsFirst);
     for (let waited = 0; waited < 1000 && running().length > 0; waited++) await sleep(1);
   }
 

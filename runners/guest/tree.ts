@@ -1,6 +1,7 @@
 import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import { sleep } from "../../protocol/async.ts";
 import { libc } from "../linux/libc.ts";
+import { statOf } from "./procs.ts";
 
 export const SIGKILL = 9;
 export const SIGCONT = 18;
@@ -31,13 +32,26 @@ export function signalAll(pids: number[], signal: number): void {
   for (const pid of pids) libc.kill(pid, signal);
 }
 
+/** A shell that is still on its way to stopping would see its job stop, so each parent is waited for first. */
+export function stopParentsFirst(pids: number[]): void {
+  const parents = new Set(pids.map((pid) => statOf(pid)?.parent));
+  const deadline = performance.now() + 100;
+  for (const pid of pids) {
+    libc.kill(pid, SIGSTOP);
+    while (parents.has(pid) && /[RS]/.test(statOf(pid)?.state ?? "") && performance.now() < deadline) Bun.sleepSync(1);
+  }
+}
+
 /** Stopped processes cannot fork, so stopping comes first, and goes on until a pass finds nobody new. */
-export function stopAll(tree: Pick<Tree, "members">): number[] {
+export function stopAll(
+  tree: Pick<Tree, "members">,
+  stop = (pids: number[]): void => signalAll(pids, SIGSTOP),
+): number[] {
   const stopped = new Set<number>();
   for (let pass = 0; pass < 20; pass++) {
     const found = tree.members().filter((pid) => !stopped.has(pid));
     if (found.length === 0) break;
-    signalAll(found, SIGSTOP);
+    stop(found);
     for (const pid of found) stopped.add(pid);
   }
   return [...stopped];

@@ -2,7 +2,7 @@ import { statfsSync } from "node:fs";
 import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import { sleep } from "../../protocol/async.ts";
 import { type Proc, readProc, statOf, workload } from "./procs.ts";
-import { SIGCONT, SIGKILL, SIGSTOP, signalAll } from "./tree.ts";
+import { SIGCONT, SIGKILL, signalAll, stopParentsFirst } from "./tree.ts";
 
 const TICK_MS = 50;
 const LONGEST_PAUSE_MS = 1000;
@@ -91,8 +91,8 @@ export class Watchdog {
   async #pause(procs: Proc[], ms: number): Promise<void> {
     // What the workload stopped itself must stay stopped.
     const pids = procs.filter(({ state }) => !"Tt".includes(state)).map(({ pid }) => pid);
-    signalAll(pids, SIGSTOP);
+    stopParentsFirst(pids);
     await sleep(Math.min(ms, LONGEST_PAUSE_MS));
-    signalAll(pids, SIGCONT);
+    signalAll(pids.reverse(), SIGCONT);
   }
 }

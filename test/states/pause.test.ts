@@ -125,6 +125,16 @@ describeBothUsers((user) => {
     expect((await sandbox.exec("cat file")).stdout).toBe("kept\n");
   });
 
+  test("an interactive shell does not see its foreground job stop", async ({ expect }) => {
+    const sandbox = await api.create();
+    const shell = await sandbox.start("exec bash --norc", { pty: true, stdin: "sh -c 'touch ready; sleep 300'\n" });
+    await sandbox.exec("until [ -e ready ]; do sleep 0.01; done");
+    for (let round = 0; round < 10; round++)
+      for (const step of ["pause", "resume"]) await api.ok("POST", `${sandbox.path}/${step}`);
+    expect((await api.ok("GET", shell)).stdout).not.toContain("Stopped");
+    await sandbox.delete();
+  });
+
   test("what the workload stopped itself stays stopped, and a shell sees none of its jobs stop", async ({ expect }) => {
     const sandbox = await api.create();
     const script =
