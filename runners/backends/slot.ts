@@ -1,7 +1,11 @@
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
-export const WRITABLE_FOLDERS = ["workspace", "home", "tmp"] as const;
+export const WRITABLE_FOLDERS = [
+  { name: "workspace", mode: 0o755 },
+  { name: "home", mode: 0o755 },
+  { name: "tmp", mode: 0o1777 },
+];
 
 export function slotsFolder(base: string): string {
   return join(base, "slots");
@@ -30,8 +34,15 @@ export class Slot {
     return join(this.path, "artifacts");
   }
 
+  /** Where there is one, it holds the writable folders. Otherwise they are in the slot itself. */
+  get diskFile(): string {
+    return join(this.path, "disk.ext4");
+  }
+
+  /** False whenever there is a disk, because only a backend can look into that. */
   get empty(): boolean {
-    const folders = WRITABLE_FOLDERS.map((name) => join(this.path, name));
+    if (existsSync(this.diskFile)) return false;
+    const folders = WRITABLE_FOLDERS.map(({ name }) => join(this.path, name));
     return folders.every((folder) => !existsSync(folder) || readdirSync(folder).length === 0);
   }
 

@@ -3,13 +3,14 @@ import { isDeepStrictEqual } from "node:util";
 import type { Logger } from "pino";
 import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import { Signal, withDeadline } from "../../protocol/async.ts";
-import { messageOf } from "../../protocol/errors.ts";
+import { messageOf, SandplaneError } from "../../protocol/errors.ts";
 import { newId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { PROFILES } from "../../protocol/profiles.ts";
 import type { Backend } from "../backends/backend.ts";
 import type { Launcher } from "../backends/launcher.ts";
 import { Slot } from "../backends/slot.ts";
+import { diskShortage } from "../backends/space.ts";
 import { connectGuest, type Guest } from "./guest.ts";
 
 /** Long enough for the create that emptied a place to get its first result without competing for a core. */
@@ -45,6 +46,8 @@ export class Guests {
 
   /** Proves that the backend works by running a command in a real sandbox, and starts filling the pool. */
   async probe(): Promise<void> {
+    const { backend, log } = this.#options;
+    if (backend.withoutDisks) log.warn({ cause: backend.withoutDisks }, "no disks, so a watchdog keeps limits.diskMb");
     const guest = await this.#startAhead();
     if (this.#options.poolSize > 0) this.#pool.push(guest);
     else await this.discard(guest.slot);
@@ -53,7 +56,11 @@ export class Guests {
 
   /** A guest on a new slot. */
   async take(limits: SandboxLimits): Promise<Guest> {
+    const shortage = diskShortage(this.#options.base);
+    if (shortage) throw new SandplaneError("no_runner", shortage);
     this.#refillSoon();
+    const fixedSize = this.#options.backend.enforcement.diskMb === "kernel";
+    if (fixedSize && limits.diskMb !== POOL_LIMITS.diskMb) return this.#launchNew(limits);
     for (let guest = this.#pool.shift(); guest; guest = this.#pool.shift()) {
       try {
         if (guest.peer.closed) throw new Error("it has gone");
@@ -101,7 +108,7 @@ export class Guests {
     const slots = Slot.all(this.#options.base);
     for (const slot of slots.filter(({ id }) => !inUse.has(id))) {
       await this.destroy(slot);
-      if (slot.empty) await this.discard(slot);
+      if (await this.#options.backend.isEmpty(slot)) await this.discard(slot);
       else this.#options.log.warn({ path: slot.path }, "keeping files that belong to no known sandbox");
     }
     await this.#options.backend.tidy(slots);
@@ -151,7 +158,7 @@ export class Guests {
 
   async #refill(): Promise<void> {
     try {
-      while (!this.#closed && this.#pool.length < this.#options.poolSize) {
+      while (!this.#closed && this.#pool.length < this.#options.poolSize && !diskShortage(this.#options.base)) {
         if (this.#launching > 0) return this.#refillSoon();
         this.#pool.push(await this.#startAhead());
       }

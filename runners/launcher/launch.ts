@@ -4,8 +4,11 @@ import type { Launch, LauncherMethods } from "../../protocol/launcher.ts";
 import { spawnWithin } from "../linux/hop.ts";
 import { libc } from "../linux/libc.ts";
 import { openPipe, readPipe } from "../linux/pipe.ts";
+import { withDisk } from "./disk.ts";
 
 const SIGKILL = 9;
+
+type Launched = LauncherMethods["launch"]["result"];
 
 function spawn({ argv, owner, cgroup }: Launch, stdio: [number, number, number, number]): Bun.Subprocess {
   const hops = (Array.isArray(cgroup) ? cgroup : []).map(({ tasks, home }) => ({
@@ -38,7 +41,7 @@ function writeIdMaps(pid: number, { owner, uidMap, gidMap }: Launch): void {
   writeFileSync(`/proc/${pid}/gid_map`, gidMap);
 }
 
-export async function launch(request: Launch): Promise<LauncherMethods["launch"]["result"]> {
+async function start(request: Launch): Promise<Launched> {
   const [log, info, gate] = [openPipe("read"), openPipe("read"), openPipe("write")];
   const said = readPipe(log.ours, (text) => text.endsWith(GUEST_READY));
   const told = readPipe(info.ours, (text) => text.endsWith("}\n"));
@@ -62,4 +65,8 @@ export async function launch(request: Launch): Promise<LauncherMethods["launch"]
   const text = await said;
   if (pid && text.endsWith(GUEST_READY)) return { pid, parentPid: parent.pid };
   throw new Error(text.trim().slice(-1000) || `${request.argv[0]} exited with ${await parent.exited}`);
+}
+
+export function launch(request: Launch): Promise<Launched> {
+  return request.disk ? withDisk(request.disk, () => start(request)) : start(request);
 }

@@ -2,6 +2,7 @@
 import { messageOf } from "../../protocol/errors.ts";
 import type { LauncherMethods } from "../../protocol/launcher.ts";
 import { Peer, serveWith } from "../../protocol/peer.ts";
+import { inspect } from "./disk.ts";
 import { launch } from "./launch.ts";
 import { remove } from "./remove.ts";
 import { stage } from "./stage.ts";
@@ -22,7 +23,7 @@ const peer = new Peer({
     void toDaemon.flush();
   },
   close: () => process.exit(0),
-  serve: serveWith<LauncherMethods>({ bundle, stage, launch, remove }),
+  serve: serveWith<LauncherMethods>({ bundle, stage, launch, inspect, remove }),
 });
 
 for await (const bytes of Bun.stdin.stream()) peer.receive(bytes);

@@ -1,8 +1,4 @@
-async function run(...cmd: string[]): Promise<string | undefined> {
-  const child = Bun.spawn({ cmd, cwd: "/", env: { PATH: process.env.PATH }, stdio: ["ignore", "ignore", "pipe"] });
-  const complaint = await child.stderr.text();
-  return (await child.exited) === 0 ? undefined : complaint.slice(0, 500);
-}
+import { run } from "./run.ts";
 
 /** `rm` copes with paths longer than the kernel's limit, which a recursive removal by name does not. */
 export async function remove({ path }: { path: string }): Promise<null> {

@@ -6,9 +6,9 @@ const MS_BIND = 0x1000;
 const MS_REC = 0x4000;
 const MS_SLAVE = 0x80000;
 
-const STAGE = "/run/sandplane-stage";
+export const STAGE = "/run/sandplane-stage";
 
-function mount(source: string, target: string, type: string, flags: number, options = ""): void {
+export function mount(source: string, target: string, type: string, flags: number, options = ""): void {
   check(libc.mount(cString(source), cString(target), cString(type), flags, cString(options)), `mounting ${target}`);
 }
 

@@ -34,13 +34,19 @@ export async function processesIn(box) {
   return (await outputOf(box, list)).split("\n").filter(Boolean).sort();
 }
 
+/** Where the host sees a folder of a running sandbox. A disk is mounted nowhere but in the sandbox. */
+function folderOf(slot, name) {
+  const guest = slot.readNote()?.processes?.[0]?.pid;
+  return join(existsSync(slot.diskFile) ? `/proc/${guest}/root` : slot.path, name);
+}
+
 /** The sandbox's slot on the host, its cgroups and the host's pid for its guest. */
 export async function onHost(runner, box) {
   const mark = crypto.randomUUID();
   await outputOf(box, `touch /tmp/${mark}`);
-  const slot = runner.slots.find(({ path }) => existsSync(join(path, "tmp", mark)));
+  const slot = runner.slots.find((each) => existsSync(join(folderOf(each, "tmp"), mark)));
   const { cgroups, processes } = slot.readNote();
-  return { slot, cgroups, guest: processes[0].pid, workspace: join(slot.path, "workspace") };
+  return { slot, cgroups, guest: processes[0].pid, workspace: folderOf(slot, "workspace") };
 }
 
 export function childrenOf(pid) {

@@ -11,6 +11,8 @@ export interface Layout {
   shared: string[];
   bun: string;
   slot: string;
+  /** The folder that holds the writable ones. */
+  files: string;
   cgroups: Array<[name: string, folder: string]>;
 }
 
@@ -24,9 +26,9 @@ export function bubblewrapArguments(layout: Layout, boot: GuestBoot, tag: string
     ...layout.shared.flatMap((folder) => ["--ro-bind", folder, folder]),
     ...["--ro-bind", layout.bun, GUEST_PATHS.runtime],
     ...["--proc", "/proc", "--dev", "/dev", "--perms", "1777", "--tmpfs", "/dev/shm", "--remount-ro", "/dev"],
-    ...["--bind", join(layout.slot, "workspace"), WORKSPACE],
-    ...["--bind", join(layout.slot, "home"), USER.home],
-    ...["--bind", join(layout.slot, "tmp"), "/tmp"],
+    ...["--bind", join(layout.files, "workspace"), WORKSPACE],
+    ...["--bind", join(layout.files, "home"), USER.home],
+    ...["--bind", join(layout.files, "tmp"), "/tmp"],
     ...["--ro-bind", join(layout.slot, "artifacts"), ARTIFACTS],
     ...["--bind", join(layout.slot, "socket"), GUEST_PATHS.socket],
     ...layout.cgroups.flatMap(([name, folder]) => ["--bind", folder, `${GUEST_PATHS.cgroup}/${name}`]),

@@ -28,14 +28,14 @@ export function checkRoot(): void {
   );
 }
 
-function createFolders(slot: Slot, owner: number | undefined): void {
+function createFolders(slot: Slot, owner: number | undefined, onDisk: boolean): void {
   const make = (path: string, mode: number, id?: number): void => {
     mkdirSync(path);
     chmodSync(path, mode);
     if (owner !== undefined && id !== undefined) chownSync(path, owner + id, owner + id);
   };
   make(slot.path, 0o711);
-  for (const name of WRITABLE_FOLDERS) make(join(slot.path, name), name === "tmp" ? 0o1777 : 0o755, USER.id);
+  for (const { name, mode } of onDisk ? [] : WRITABLE_FOLDERS) make(join(slot.path, name), mode, USER.id);
   make(slot.artifactsFolder, 0o755);
   make(slot.socketFolder, 0o700, 0);
 }
@@ -44,9 +44,10 @@ function createFolders(slot: Slot, owner: number | undefined): void {
  * Makes the slot's folders if it is new, and says who its processes are on the host. Under a root daemon each slot
  * has its own range of ids, so that per-user kernel limits are not shared. Otherwise it is the daemon's user.
  */
-export function prepareSlot(slot: Slot): Pick<Launch, "owner" | "uidMap" | "gidMap"> {
+export function prepareSlot(slot: Slot, onDisk: boolean): Pick<Launch, "owner" | "uidMap" | "gidMap"> {
   const root = process.getuid?.() === 0;
-  if (!existsSync(slot.path)) createFolders(slot, root ? FIRST_HOST_ID + (nextRange++ % RANGES) * RANGE : undefined);
+  if (!existsSync(slot.path))
+    createFolders(slot, root ? FIRST_HOST_ID + (nextRange++ % RANGES) * RANGE : undefined, onDisk);
   if (!root) return { uidMap: `${USER.id} ${process.getuid?.()} 1`, gidMap: `${USER.id} ${process.getgid?.()} 1` };
   const owner = statSync(slot.socketFolder).uid;
   if (owner < FIRST_HOST_ID) throw new Error(`${slot.path} has lost its owner, or was not made by a root runner`);

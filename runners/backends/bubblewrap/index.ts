@@ -7,6 +7,7 @@ import { newId } from "../../../protocol/ids.ts";
 import type { Backend, BackendContext } from "../backend.ts";
 import { type CgroupRoots, claimCgroups } from "../cgroup-roots.ts";
 import { removeCgroups, SandboxCgroups, thawCgroups } from "../cgroups.ts";
+import { diskOf, probeDisks, releaseDisk } from "../disks.ts";
 import { BUN, GUEST_ENTRY } from "../launcher.ts";
 import { findByArgument, identify, killAndWait, type ProcessId } from "../processes.ts";
 import { type Slot, slotsFolder } from "../slot.ts";
@@ -35,9 +36,9 @@ function findProgram(): string {
 
 export class Bubblewrap implements Backend {
   readonly isolation = "bubblewrap";
-  readonly enforcement: Enforcement;
   /** Why limits fall to the watchdog, if they do. */
   readonly withoutCgroups: string | undefined;
+  withoutDisks: string | undefined;
   readonly #context: BackendContext;
   readonly #cgroups: CgroupRoots | undefined;
   readonly #shared = sharedFolders();
@@ -55,8 +56,11 @@ export class Bubblewrap implements Backend {
     } catch (error) {
       this.withoutCgroups = messageOf(error);
     }
+  }
+
+  get enforcement(): Enforcement {
     const by = this.#cgroups ? "kernel" : "watchdog";
-    this.enforcement = { cpus: by, memoryMb: by, pids: by, diskMb: "none" };
+    return { cpus: by, memoryMb: by, pids: by, diskMb: this.withoutDisks === undefined ? "kernel" : "watchdog" };
   }
 
   static async open(context: BackendContext): Promise<Bubblewrap> {
@@ -70,17 +74,24 @@ export class Bubblewrap implements Backend {
   }
 
   async launch(slot: Slot, limits: SandboxLimits): Promise<void> {
-    const ids = prepareSlot(slot);
+    // A slot stays as it was made, whatever this runner could do now.
+    const createMb = this.withoutDisks === undefined && !existsSync(slot.path) ? limits.diskMb : undefined;
+    const onDisk = createMb !== undefined || existsSync(slot.diskFile);
+    const ids = prepareSlot(slot, onDisk);
     const cgroups = this.#cgroupsOf(slot);
     const note: Note = { root: this.#root, cgroups: cgroups?.folders ?? [] };
     slot.writeNote(note);
     rmSync(join(slot.socketFolder, GUEST_SOCKET), { force: true });
     cgroups?.create(ids.owner);
     const { bwrap, bun, root, slots } = this.#staged;
-    const layout = { root, bun, shared: this.#shared, slot: join(slots, slot.id), cgroups: cgroups?.mounts ?? [] };
-    const argv = [bwrap, ...bubblewrapArguments(layout, { cgroups: this.#cgroups?.version ?? null }, this.#tag(slot))];
+    const staged = join(slots, slot.id);
+    const disk = onDisk ? diskOf(slot, staged, createMb) : undefined;
+    const files = disk?.mountPoint ?? staged;
+    const layout = { root, bun, shared: this.#shared, slot: staged, files, cgroups: cgroups?.mounts ?? [] };
+    const boot = { cgroups: this.#cgroups?.version ?? null, measureDisk: !disk };
+    const argv = [bwrap, ...bubblewrapArguments(layout, boot, this.#tag(slot))];
     const { pid, parentPid } = await this.#context.launcher
-      .call("launch", { argv, ...ids, cgroup: cgroups?.entry })
+      .call("launch", { argv, ...ids, cgroup: cgroups?.entry, disk })
       .catch((error: Error) => {
         const forbidden = /namespace|uid.map|RTM_NEWADDR|mount proc/i.test(error.message);
         throw forbidden ? new Error(`${error.message}\n${NAMESPACE_ADVICE}`) : error;
@@ -95,6 +106,7 @@ export class Bubblewrap implements Backend {
   }
 
   async destroy(slot: Slot): Promise<void> {
+    await releaseDisk(slot);
     const note = slot.readNote<Note>();
     if (!note) return;
     thawCgroups(note.cgroups);
@@ -102,6 +114,16 @@ export class Bubblewrap implements Backend {
     for (const each of note.processes ?? findByArgument(this.#tag(slot))) await killAndWait(each);
     await removeCgroups(note.cgroups);
     slot.clearNote();
+  }
+
+  async isEmpty(slot: Slot): Promise<boolean> {
+    if (!existsSync(slot.diskFile)) return slot.empty;
+    try {
+      return (await this.#context.launcher.call("inspect", diskOf(slot, join(this.#staged.slots, slot.id)))).empty;
+    } catch {
+      // What cannot be read may still be somebody's.
+      return false;
+    }
   }
 
   async tidy(slots: Slot[]): Promise<void> {
@@ -127,6 +149,7 @@ export class Bubblewrap implements Backend {
     ]);
     // Security modules grant bubblewrap its rights by path, so a system's own copy runs from where it is.
     this.#staged = { bwrap: program.startsWith("/usr/") ? program : bwrap, bun, root: stagedRoot, slots };
+    this.withoutDisks = await probeDisks(launcher, join(this.#roots, newId("sl")));
   }
 
   #tag(slot: Slot): string {
