@@ -30,7 +30,7 @@ inBothModes(({ concurrent: it }) => {
   });
 
   it("cannot write outside its own folders", async ({ box, expect }) => {
-    const folders = "/ /etc /usr /usr/bin /var /home /run/sandplane /dev";
+    const folders = "/ /etc /usr /usr/bin /var /home /run/sandplane /dev /artifacts";
     const { stdout, stderr } = await box.exec(`for f in ${folders}; do touch $f/sandplane-test && echo $f; done`);
     expect(stdout).toBe("");
     expect(stderr.match(/Read-only file system/g)).toHaveLength(folders.split(" ").length);

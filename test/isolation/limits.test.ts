@@ -1,7 +1,7 @@
 import { DELEGATED, inModes, ORDINARY, ROOT } from "../runner/modes.ts";
 import { exited, outputOf, processesIn, resultOf, untilFile, untilPrinted } from "../runner/observe.ts";
 
-const SMALL = { cpus: 0.25, memoryMb: 48, pids: 16 };
+const SMALL = { cpus: 0.25, memoryMb: 48, pids: 16, diskMb: 32 };
 
 /** Every hog is finite, so that a limit that fails to hold fails a test and not the host. */
 const hold = (megabytes, seconds) => `perl -e '$m = "x"; $m x= ${megabytes} << 20; sleep ${seconds}'`;
@@ -9,11 +9,12 @@ const spin = (seconds) => `timeout ${seconds} sh -c 'while :; do :; done'`;
 const FORK = `perl -e '$| = 1; for (1..100) { $p = fork; last unless defined $p; if (!$p) { sleep 300; exit } $n++ }
   print "forked $n\\n"; sleep 300'`;
 
-inModes([ROOT, ORDINARY, DELEGATED], ({ concurrent: it }, { enforcement }) => {
+inModes([ROOT, ORDINARY, DELEGATED], ({ concurrent: it }, { enforcement, ordinary }) => {
   it("reports its limits and how they are enforced", async ({ api, expect }) => {
     const { limits, enforcement: reported } = await api.ok("POST", "/v1/sandboxes", { limits: SMALL });
     expect(limits).toEqual(SMALL);
-    expect(reported).toEqual({ cpus: enforcement, memoryMb: enforcement, pids: enforcement });
+    const diskMb = ordinary ? "watchdog" : "kernel";
+    expect(reported).toEqual({ cpus: enforcement, memoryMb: enforcement, pids: enforcement, diskMb });
   });
 
   it("can use memory under its limit, but not over it", async ({ api, expect }) => {

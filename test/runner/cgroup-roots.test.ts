@@ -5,16 +5,22 @@ const mount = (root, point, type, options = "rw") =>
   `36 27 0:32 ${root} ${point} rw shared:9 - ${type} cgroup ${options}\n`;
 const unified = (root = "/", point = "/sys/fs/cgroup") => mount(root, point, "cgroup2", "rw,nsdelegate");
 const legacy = (root = "/") =>
-  ["cpuset", "cpu,cpuacct", "memory", "pids"]
+  ["cpuset", "cpu,cpuacct", "memory", "pids", "freezer"]
     .map((names) => mount(root, `/cg/${names}`, "cgroup", `rw,${names}`))
     .join("");
-const member = (path) => `5:cpuset:/\n4:pids:${path}\n3:memory:${path}\n2:cpu,cpuacct:${path}\n1:name=systemd:/x\n`;
+const member = (path) =>
+  `6:freezer:${path}\n5:cpuset:/\n4:pids:${path}\n3:memory:${path}\n2:cpu,cpuacct:${path}\n1:name=systemd:/x\n`;
 
 const v1 = (path) => ({
   version: 1,
-  folders: { memory: `/cg/memory${path}`, pids: `/cg/pids${path}`, cpu: `/cg/cpu,cpuacct${path}` },
+  folders: {
+    memory: `/cg/memory${path}`,
+    pids: `/cg/pids${path}`,
+    cpu: `/cg/cpu,cpuacct${path}`,
+    freezer: `/cg/freezer${path}`,
+  },
 });
-const v2 = (folder) => ({ version: 2, folders: { memory: folder, pids: folder, cpu: folder } });
+const v2 = (folder) => ({ version: 2, folders: { memory: folder, pids: folder, cpu: folder, freezer: folder } });
 
 it.for([
   ["v1", member("/a/b"), legacy(), v1("/a/b")],
