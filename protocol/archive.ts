@@ -1,7 +1,7 @@
 /** A guest's methods for folders as tar. A relative path is under the workspace. */
 export interface ArchiveMethods {
-  /** Sends a tar of the folder's contents, read as the sandbox's user. */
-  "archive.pack": { params: { path: string }; result: null };
+  /** Sends a tar of the folder's contents, read as the sandbox's user. With `check` it only fails as that would. */
+  "archive.pack": { params: { path: string; check?: boolean }; result: null };
   /**
    * Takes a tar, plain or gzip, as its input, and unpacks it into the folder as the sandbox's user. The `._` files that
    * macOS adds to a tar are left out, unless `keepCompanions` says that they are real.

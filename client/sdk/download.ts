@@ -1,4 +1,4 @@
-import { SandplaneError } from "../../protocol/errors.ts";
+import { hasCode, SandplaneError } from "../../protocol/errors.ts";
 import type { ApiRequest, CallOptions, Http } from "./http.ts";
 import { resume } from "./resume.ts";
 
@@ -60,14 +60,26 @@ export async function* download(
 const TAR_BLOCK_BYTES = 512;
 const TAR_END_BYTES = 2 * TAR_BLOCK_BYTES;
 
+/** An answer that has begun can fail only by being cut, so the cause has to be asked for. */
+async function causeOfCut(http: Http, request: ApiRequest): Promise<unknown> {
+  try {
+    return await http.call({ ...request, query: { ...request.query, check: true }, once: true });
+  } catch (error) {
+    request.signal?.throwIfAborted();
+    return hasCode(error, "forbidden", "too_large", "not_found") ? error : undefined;
+  }
+}
+
 /** A folder's tar. It cannot be resumed, so it is asked for again only until its first byte has come. */
 export async function* downloadArchive(http: Http, request: ApiRequest): AsyncGenerator<Uint8Array, void> {
   const retry = http.retry(request.signal);
   let size = 0;
   let zeros = 0;
   for (;;) {
+    let began = false;
     try {
       const reader = (await http.open(request)).body?.getReader();
+      began = true;
       while (reader) {
         const { done, value } = await http.overNetwork(reader.read());
         if (done) break;
@@ -81,7 +93,8 @@ export async function* downloadArchive(http: Http, request: ApiRequest): AsyncGe
       throw new SandplaneError("disconnected", "the archive stopped before its end");
     } catch (error) {
       request.signal?.throwIfAborted();
-      if (size > 0) throw error;
+      const cause = began ? await causeOfCut(http, request) : undefined;
+      if (cause || size > 0) throw cause ?? error;
       await retry.after(error);
     }
   }

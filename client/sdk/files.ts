@@ -92,10 +92,11 @@ export class Files {
   async writeArchive(
     path: string,
     body: Uint8Array | Blob | ReadableStream<Uint8Array>,
-    { signal }: CallOptions = {},
+    { keepCompanions, signal }: { keepCompanions?: boolean | undefined } & CallOptions = {},
   ): Promise<void> {
+    const query = { path, keepCompanions };
     const once = body instanceof ReadableStream;
-    await this.#http.call({ method: "PUT", path: `${this.#path}/archive`, query: { path }, body, once, signal });
+    await this.#http.call({ method: "PUT", path: `${this.#path}/archive`, query, body, once, signal });
   }
 
   #download(path: string, options: ReadOptions): AsyncGenerator<Uint8Array, void> {

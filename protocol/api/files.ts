@@ -41,6 +41,12 @@ export const RemoveQuery = PathQuery.extend({
   recursive: Flag.optional(),
   upload: UploadId.optional().describe("Drops this unfinished upload instead, and leaves the file alone."),
 });
+export const PackQuery = FolderQuery.extend({
+  check: Flag.optional().describe("Sends no tar: the answer is 204, or the error that would cut the tar short."),
+});
+export const UnpackQuery = FolderQuery.extend({
+  keepCompanions: Flag.optional().describe("Keeps the `._` files of macOS, which are left out by default."),
+});
 export const WatchQuery = FolderQuery.extend({ recursive: Flag.optional() });
 export const ListQuery = FolderQuery.extend({
   limit: Count.pipe(z.number().min(1).max(LIMITS.filePageSize)).optional(),

@@ -1,13 +1,14 @@
 import { pageOf } from "../../protocol/api/common.ts";
 import {
   FileInfo,
-  FolderQuery,
   ListQuery,
   MakeFolder,
   MoveFile,
+  PackQuery,
   PathQuery,
   ReadHeaders,
   RemoveQuery,
+  UnpackQuery,
   WatchQuery,
   WriteQuery,
 } from "../../protocol/api/files.ts";
@@ -103,10 +104,14 @@ export const fileRoutes: Route[] = [
       ...READS,
       path: `${FILES}/archive`,
       summary: "Read a folder's contents as a tar",
-      query: FolderQuery,
-      answers: { 200: TAR },
+      query: PackQuery,
+      answers: { 200: TAR, 204: null },
     },
-    ({ caller, params, query: { path = WORKSPACE } }) => packFolder(caller, params.id, path),
+    async ({ caller, params, query: { path = WORKSPACE, check } }) => {
+      if (!check) return packFolder(caller, params.id, path);
+      await ask(caller, "archive.pack", { sandboxId: params.id, path, check });
+      return new Response(null, { status: 204 });
+    },
   ),
   route(
     {
@@ -114,10 +119,10 @@ export const fileRoutes: Route[] = [
       method: "put",
       path: `${FILES}/archive`,
       summary: "Unpack a tar, plain or gzip, into a folder",
-      query: FolderQuery,
+      query: UnpackQuery,
       body: TAR,
     },
-    ({ caller, params, query: { path = WORKSPACE }, request }) =>
-      streamInto(caller, "archive.unpack", { sandboxId: params.id, path }, request),
+    ({ caller, params, query: { path = WORKSPACE, keepCompanions = false }, request }) =>
+      streamInto(caller, "archive.unpack", { sandboxId: params.id, path, keepCompanions }, request),
   ),
 ];

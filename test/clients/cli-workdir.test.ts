@@ -128,3 +128,9 @@ test("a folder that is missing, too large, or not the only source runs nothing",
   }
   expect(sh(here, "ls -A")).toBe("big\n");
 });
+
+test("a FIFO with two names is left out, and the other changes come back", async () => {
+  const here = folderWith("echo start > file");
+  const { code, stderr } = await sandplane(["run", "--workdir", here, "-c", "echo work > file; mkfifo p; ln p q"]);
+  expect([code, stderr.match(/left out/g)?.length, sh(here, "ls -A; cat file")]).toEqual([0, 2, "file\nwork\n"]);
+});

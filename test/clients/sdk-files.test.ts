@@ -158,3 +158,28 @@ test("a tarball too large for a seed is refused before it is sent", async () => 
   const seed = { tarball: { bytes: new Uint8Array(6 * MiB) } };
   await expect(the.plane.sandboxes.create({ seed })).rejects.toThrow(/at most.*writeArchive/);
 });
+
+test("a tar that fails after its first bytes names the file", async () => {
+  const sandbox = await the.sandbox();
+  // Whichever name is packed last is the one that cannot be read.
+  await sandbox.exec("truncate -s 4M a b");
+  const last = String(Buffer.from(await bytesIn(sandbox.files.readArchive())).subarray(0, 1)) === "a" ? "b" : "a";
+  await sandbox.exec(`chmod 0 ${last}`);
+  const message = `/workspace/${last}: permission denied`;
+  await expect(bytesIn(sandbox.files.readArchive())).rejects.toMatchObject({ code: "forbidden", message });
+});
+
+test("a folder's own ._ files are unpacked only when asked for", async () => {
+  const { files } = await the.sandbox();
+  await files.write("from/._note", Uint8Array.of(0, 5, 0x16, 7));
+  await files.writeArchive("without", files.readArchive("from"));
+  await files.writeArchive("with", files.readArchive("from"), { keepCompanions: true });
+  expect(await files.list("without").all()).toEqual([]);
+  expect(await files.list("with").all()).toMatchObject([{ name: "._note", size: 4 }]);
+});
+
+test("a move of a folder into itself says so", async () => {
+  const { files } = await the.sandbox();
+  await files.mkdir("a");
+  await expect(files.move("a", "a/b")).rejects.toThrow("cannot be moved into itself");
+});

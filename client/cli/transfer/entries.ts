@@ -13,8 +13,6 @@ export interface Entry {
   modifiedAt: Date | undefined;
   size: number;
   target?: string | undefined;
-  /** A tar would not carry it faithfully. */
-  alone?: boolean;
   read(): Chunks;
 }
 
@@ -63,7 +61,18 @@ export const ENTRY_TYPES: Partial<Record<ReadEntry["type"], Entry["type"]>> = {
 export function inspect(path: string, entry: ReadEntry): boolean {
   if (entry.type === "SparseFile" || entry.header.sparse)
     throw new Error(`${path} is sparse: pack it without --sparse`);
-  if (!ENTRY_TYPES[entry.type]) warn(`left out ${path}: it is not a file, folder or symlink`);
+  if (!ENTRY_TYPES[entry.type]) warnLeftOut(path);
   else if (path.includes("\ufffd")) warn(`${path} has \ufffd where its name was not UTF-8`);
   return true;
+}
+
+/** A second name for a FIFO or a device is left out like the first. */
+export function linksToLeftOut(entry: ReadEntry, leftOut: Set<string>, pathOf: (name: string) => string): boolean {
+  const links = entry.type === "Link" && leftOut.has(pathOf(entry.linkpath ?? ""));
+  if (links) warnLeftOut(entry.path);
+  return links;
+}
+
+export function warnLeftOut(path: string): void {
+  warn(`left out ${path}: it is not a file, folder or symlink`);
 }

@@ -1,7 +1,6 @@
 import { closeSync, fstatSync, lstatSync, openSync, readdirSync, readlinkSync, readSync, type Stats } from "node:fs";
-import { basename, join } from "node:path";
-import { warn } from "../print.ts";
-import { type Entry, newDigest, PERMISSIONS, type Version, versionOf } from "./entries.ts";
+import { join } from "node:path";
+import { type Entry, newDigest, PERMISSIONS, type Version, versionOf, warnLeftOut } from "./entries.ts";
 
 /** Begins the name of the folder in which a download waits until it is whole. */
 export const STAGING_PREFIX = ".sandplane-download-";
@@ -48,7 +47,7 @@ export function localVersion(path: string): Version | undefined {
 
 export function entryOf(source: string, path: string, stats: Stats): Entry | undefined {
   const type = typeOf(stats);
-  if (type === "other") return void warn(`left out ${source}: it is not a file, folder or symlink`);
+  if (type === "other") return void warnLeftOut(source);
   return {
     path,
     type,
@@ -56,8 +55,6 @@ export function entryOf(source: string, path: string, stats: Stats): Entry | und
     modifiedAt: stats.mtime,
     size: type === "file" ? stats.size : 0,
     target: type === "symlink" ? readlinkSync(source) : undefined,
-    // Unpacking takes such a file for what macOS's tar adds, and drops it.
-    alone: type === "file" && basename(path).startsWith("._"),
     read: () => chunksOfFile(source),
   };
 }

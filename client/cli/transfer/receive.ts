@@ -2,7 +2,17 @@ import { appendFileSync, constants, copyFileSync, mkdtempSync, rmSync, unlinkSyn
 import { join, posix } from "node:path";
 import { entries, type ReadEntry } from "tar";
 import { type Files, hasCode, SandplaneError } from "../../sdk/index.ts";
-import { type Chunks, ENTRY_TYPES, inspect, newDigest, safePath, same, type Version, versionOf } from "./entries.ts";
+import {
+  type Chunks,
+  ENTRY_TYPES,
+  inspect,
+  linksToLeftOut,
+  newDigest,
+  safePath,
+  same,
+  type Version,
+  versionOf,
+} from "./entries.ts";
 import { STAGING_PREFIX } from "./local.ts";
 import type { Transfer } from "./progress.ts";
 
@@ -74,6 +84,7 @@ async function* counted(tar: Chunks, { onProgress }: Transfer): AsyncGenerator<U
 async function attempt(files: Files, folder: string, options: ReceiveOptions): Promise<Tree> {
   const { staging, known, signal } = options;
   const tree: Tree = new Map();
+  const leftOut = new Set<string>();
   const refusal = (name: string, why: string): Error => new Error(`refused an archive whose entry ${name} ${why}`);
 
   /** A hard link becomes a copy. */
@@ -95,7 +106,8 @@ async function attempt(files: Files, folder: string, options: ReceiveOptions): P
   for await (const entry of entries(tar, { codecs: [], onwarn, filter: inspect })) {
     const type = ENTRY_TYPES[entry.type];
     const path = safePath(entry.path);
-    if (type === undefined || path === ".") continue;
+    if (type === undefined) leftOut.add(path);
+    if (type === undefined || path === "." || linksToLeftOut(entry, leftOut, safePath)) continue;
     const above = posix.dirname(path);
     if (above !== "." && tree.get(above)?.type !== "directory") throw refusal(path, "is in none of its folders");
     if (tree.has(path)) throw refusal(path, "comes twice");
@@ -127,7 +139,7 @@ export async function receive(files: Files, folder: string, options: ReceiveOpti
       // Until the first byte, the SDK has already tried for as long as it should.
       if (!began || !hasCode(error, "disconnected")) throw error;
       if (attempts < ATTEMPTS) continue;
-      const causes = "either the connection is bad, or a file in the folder cannot be read or keeps shrinking";
+      const causes = "either the connection is bad, or a file in the folder keeps shrinking";
       throw new Error(`the download stopped midway ${ATTEMPTS} times: ${causes} (${error.message})`);
     }
   }

@@ -30,6 +30,7 @@ export async function send(
   folder: string,
   entries: Iterable<Entry> | AsyncIterable<Entry>,
   { signal, onProgress }: Transfer,
+  { keepCompanions = true } = {},
 ): Promise<void> {
   const folders: Entry[] = [];
   let tar: Uint8Array[] = [];
@@ -38,7 +39,7 @@ export async function send(
 
   async function flush(): Promise<void> {
     if (tarBytes === 0) return;
-    await files.writeArchive(folder, Buffer.concat([...tar, ZEROS]), { signal });
+    await files.writeArchive(folder, Buffer.concat([...tar, ZEROS]), { keepCompanions, signal });
     tar = [];
     tarBytes = 0;
     onProgress(done);
@@ -57,10 +58,10 @@ export async function send(
 
   for await (const entry of entries) {
     if (entry.type === "directory") folders.push(entry);
-    else if (!entry.alone && entry.size <= LIMITS.uploadPartBytes) await add(entry);
+    else if (entry.size <= LIMITS.uploadPartBytes) await add(entry);
     else {
       // A tarball may hold a name twice, and the later one wins.
-      if (!entry.alone) await flush();
+      await flush();
       const before = done;
       await sendFile(files, `${folder}/${entry.path}`, entry, {
         signal,

@@ -2,8 +2,8 @@ import { dlopen } from "bun:ffi";
 import { closeSync } from "node:fs";
 import { sleep } from "../../../protocol/async.ts";
 import { check, cString, libc } from "../../linux/libc.ts";
-import { sync } from "../files/system.ts";
-import { status } from "./system.ts";
+import { sync } from "../files/off-thread.ts";
+import { status } from "../files/system.ts";
 
 const F_DUPFD_CLOEXEC = 1030;
 const EBUSY = 16;

@@ -2,12 +2,12 @@ import { closeSync, constants } from "node:fs";
 import { failedWith } from "../files/errors.ts";
 import { requireOnDisk } from "../files/paths.ts";
 import type { Steps } from "../files/steps.ts";
+import { makeFolder, makeLink, makeSymlink, setXattrs, status, unless } from "../files/system.ts";
 import type { Changes } from "./changes.ts";
 import { errorAt } from "./errors.ts";
 import { Cursor, makeTop, openChild, Remembered } from "./folders.ts";
 import { NewFile, place, placeFifo, setAttributes } from "./placing.ts";
 import type { Rules } from "./rules.ts";
-import { makeFolder, makeLink, makeSymlink, setXattrs, status, unless } from "./system.ts";
 import { type ByteString, type Entry, refusal, shown } from "./tar/entry.ts";
 import type { Piece } from "./tar/reader.ts";
 

@@ -1,8 +1,8 @@
 import { closeSync, constants } from "node:fs";
 import { basename, dirname } from "node:path";
+import { errno } from "../files/errors.ts";
 import { closing, findFolder } from "../files/paths.ts";
-import { asBytes, errno } from "../files/system.ts";
-import { isProc, makeFolder, open, unless } from "./system.ts";
+import { asBytes, isProc, makeFolder, open, unless } from "../files/system.ts";
 import { ARCHIVE_LIMITS, type ByteString, refusal } from "./tar/entry.ts";
 
 const FOLDER = constants.O_RDONLY | constants.O_DIRECTORY;

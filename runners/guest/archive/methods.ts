@@ -17,9 +17,9 @@ export function archiveMethods(context: GuestContext): Handlers<ArchiveMethods> 
   };
 
   return {
-    "archive.pack": async ({ path }, call) => {
-      const { pack } = await import("./pack.ts");
-      await pack(absolute(path), call);
+    "archive.pack": async ({ path, check }, call) => {
+      const { checkPack, pack } = await import("./pack.ts");
+      await (check ? checkPack : pack)(absolute(path), call);
       return null;
     },
     "archive.capture": async (_, call) => {

@@ -3,9 +3,9 @@ import { SandplaneError } from "../../../protocol/errors.ts";
 import { WRITABLE_PATHS } from "../../../protocol/guest.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { inSlices, type Steps } from "../files/steps.ts";
+import { readInto, SEEK, seek, unless } from "../files/system.ts";
 import { errorAt } from "./errors.ts";
 import { openTop } from "./folders.ts";
-import { readInto, SEEK, seek, unless } from "./system.ts";
 import { END_BYTES, encodeHeader } from "./tar/encode.ts";
 import { ARCHIVE_LIMITS, type Entry, type Extent, paddingOf, refusal, shown, storedBytes } from "./tar/entry.ts";
 import { type Found, Walk } from "./walk.ts";
@@ -90,6 +90,23 @@ function* writeFolders(folders: readonly string[], capturing: boolean, call: Cal
 
 export function pack(folder: string, call: Call): Promise<void> {
   return inSlices(writeFolders([folder], false, call));
+}
+
+function* openAll(folder: string, call: Call): Steps {
+  const walk = new Walk();
+  try {
+    for (const _ of walk.from(openTop(folder))) {
+      if (call.closed) return;
+      yield;
+    }
+  } catch (error) {
+    throw errorAt(error, folder, walk.path);
+  }
+}
+
+/** Finds what would stop a pack, without reading any file. */
+export function checkPack(folder: string, call: Call): Promise<void> {
+  return inSlices(openAll(folder, call));
 }
 
 export function capture(call: Call): Promise<void> {

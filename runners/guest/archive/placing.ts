@@ -2,7 +2,7 @@
 import { constants, ftruncateSync } from "node:fs";
 import { libc } from "../../linux/libc.ts";
 import { closing, temporaryName } from "../files/paths.ts";
-import { makeFifo, open, remove, rename, setMode, setTime, setXattrs, unless, writeAll } from "./system.ts";
+import { makeFifo, open, remove, rename, setMode, setTime, setXattrs, unless, writeAll } from "../files/system.ts";
 import type { ByteString, Entry } from "./tar/entry.ts";
 import type { Piece } from "./tar/reader.ts";
 
@@ -25,7 +25,7 @@ export function place(folder: number, name: ByteString, make: (name: ByteString)
   const temporary = temporaryName();
   try {
     make(temporary);
-    rename(folder, temporary, name);
+    rename({ folder, name: temporary }, { folder, name }, true);
   } finally {
     // Also after a success: a rename between two links to one file leaves both.
     remove(folder, temporary);
@@ -69,7 +69,8 @@ export class NewFile {
     setXattrs(this.fd, entry.xattrs);
     if (!this.#hasMode) setMode(this.fd, entry.mode);
     setTime(this.fd, entry.mtime);
-    if (this.#unfinished !== this.#name) rename(this.#folder, this.#unfinished as ByteString, this.#name);
+    const [folder, name] = [this.#folder, this.#name];
+    if (this.#unfinished !== name) rename({ folder, name: this.#unfinished as ByteString }, { folder, name }, true);
     this.#unfinished = undefined;
   }
 

@@ -1,7 +1,7 @@
 import { constants } from "node:fs";
 import { libc } from "../../linux/libc.ts";
+import { type Listed, listMore, open, readLink, type Status, status, unless, userXattrs } from "../files/system.ts";
 import { checkPath, openChild, Remembered } from "./folders.ts";
-import { type Listed, listMore, open, readLink, type Status, status, unless, userXattrs } from "./system.ts";
 import type { ByteString, Entry } from "./tar/entry.ts";
 
 export interface Found {

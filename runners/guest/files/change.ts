@@ -1,14 +1,13 @@
-import { closeSync, constants } from "node:fs";
-import { absolute } from "../../../protocol/paths.ts";
+import { closeSync, constants, readlinkSync } from "node:fs";
+import { absolute, childPath } from "../../../protocol/paths.ts";
 import { O_PATH, openPath, RESOLVE } from "../../linux/open.ts";
 import { Changes } from "../archive/changes.ts";
-import { status, unless } from "../archive/system.ts";
 import type { Freezer } from "../freezer.ts";
 import { asUser } from "../user.ts";
-import { failedWith, fileError } from "./errors.ts";
+import { errno, failedWith, fileError } from "./errors.ts";
 import { closing, ensureFolder, fullPath, placeOf, requireOnDisk, temporaryName } from "./paths.ts";
 import { inSlices, type Steps } from "./steps.ts";
-import { errno, type Place, rename, reopen, requireWritable, unlink } from "./system.ts";
+import { type Place, pathOf, rename, reopen, requireWritable, status, unless, unlink } from "./system.ts";
 import { copyTree, removeTree } from "./tree.ts";
 
 const { S_IFMT, S_IFDIR, S_IFSOCK, O_NOFOLLOW, O_RDONLY } = constants;
@@ -60,12 +59,19 @@ function* moveByCopy(source: Place, path: string, target: Place, overwrite: bool
   yield* removeTree(source, path);
 }
 
+function isBeneath(inner: number, { folder, name }: Place): boolean {
+  const realPath = (fd: number): string => readlinkSync(pathOf(fd), "latin1");
+  return `${realPath(inner)}/`.startsWith(`${childPath(realPath(folder), name)}/`);
+}
+
 /** False if the two are on different mounts, and the user may make the move by copying. */
 function tryRename(source: Place & { type: number }, target: Place, overwrite: boolean): boolean {
   try {
     rename(source, target, overwrite);
     return true;
   } catch (error) {
+    // Some filesystems say the same of a rename that must not replace, which they cannot do.
+    if (failedWith(error, "EINVAL") && isBeneath(target.folder, source)) throw errno("INTO_ITSELF");
     if (!failedWith(error, "EXDEV")) throw error;
   }
   if (source.type === S_IFSOCK) throw errno("ENXIO");

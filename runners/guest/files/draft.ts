@@ -1,10 +1,23 @@
 import { closeSync, constants } from "node:fs";
 import { O_PATH, openPath } from "../../linux/open.ts";
-import { open, readLink, remove, setMode, status, unless } from "../archive/system.ts";
 import type { GuestContext } from "../context.ts";
 import { asUser } from "../user.ts";
+import { errno } from "./errors.ts";
+import { append, release, sync } from "./off-thread.ts";
 import { ensureFolder, findFolder, fullPath, requireOnDisk, split, temporaryName } from "./paths.ts";
-import { append, errno, linkFile, type Place, release, rename, reopen, requireWritable, sync } from "./system.ts";
+import {
+  linkFile,
+  open,
+  type Place,
+  readLink,
+  remove,
+  rename,
+  reopen,
+  requireWritable,
+  setMode,
+  status,
+  unless,
+} from "./system.ts";
 
 const { S_IFMT, S_IFREG, S_IFDIR, S_IFLNK, O_WRONLY, O_RDONLY, O_CREAT, O_EXCL, O_DIRECTORY } = constants;
 const O_TMPFILE = 0x400000 | O_DIRECTORY;

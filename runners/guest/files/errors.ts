@@ -26,9 +26,15 @@ const CAUSES: Record<string, [ErrorCode, string] | undefined> = {
   IN_PROC: ["forbidden", "file calls do not reach into /proc: use an exec"],
   IN_MEMORY: ["forbidden", "file calls do not write to /dev/shm: use an exec"],
   CALLER_LEFT: ["disconnected", "the caller left"],
+  INTO_ITSELF: ["invalid", "a folder cannot be moved into itself"],
   NO_NAME: ["invalid", "the path must end in a name"],
   TOO_DEEP: ["too_large", "its folders are nested too deeply: use an exec"],
 };
+
+/** For a refusal that the kernel would give in the same case. */
+export function errno(code: string): Error {
+  return Object.assign(new Error(code), { code });
+}
 
 /** Whether a system call failed with one of these names, such as `ENOENT`. */
 export function failedWith(error: unknown, ...names: string[]): boolean {

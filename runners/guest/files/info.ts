@@ -3,11 +3,10 @@ import type { Page } from "../../../protocol/api/common.ts";
 import type { FileInfo } from "../../../protocol/api/files.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { absolute, childPath } from "../../../protocol/paths.ts";
-import { listMore, readLink, status, unless } from "../archive/system.ts";
 import type { ByteString } from "../archive/tar/entry.ts";
 import { closing, findFolder, fullPath, split } from "./paths.ts";
 import type { Steps } from "./steps.ts";
-import { asText, type Place, reopen } from "./system.ts";
+import { asText, listMore, type Place, readLink, reopen, status, unless } from "./system.ts";
 
 const TYPES: Record<number, FileInfo["type"]> = {
   [constants.S_IFREG]: "file",

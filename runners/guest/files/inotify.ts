@@ -1,9 +1,17 @@
+import { dlopen } from "bun:ffi";
 import { constants, readSync } from "node:fs";
 import { Signal } from "../../../protocol/async.ts";
 import { check, cString, libc } from "../../linux/libc.ts";
 import type { ByteString } from "../archive/tar/entry.ts";
 import { failedWith } from "./errors.ts";
-import { c, O_CLOEXEC, pathOf, release } from "./system.ts";
+import { release } from "./off-thread.ts";
+import { O_CLOEXEC, pathOf } from "./system.ts";
+
+const { symbols: c } = dlopen("libc.so.6", {
+  inotify_add_watch: { args: ["i32", "ptr", "u32"], returns: "i32" },
+  inotify_init1: { args: ["i32"], returns: "i32" },
+  inotify_rm_watch: { args: ["i32", "i32"], returns: "i32" },
+});
 
 export const IN = {
   modify: 0x2,

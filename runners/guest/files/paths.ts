@@ -2,9 +2,9 @@
 import { closeSync, fstatSync, statSync } from "node:fs";
 import { absolute } from "../../../protocol/paths.ts";
 import { O_PATH, type OpenOptions, openFolder, openPath } from "../../linux/open.ts";
-import { isProc, makeFolder, unless } from "../archive/system.ts";
 import type { ByteString } from "../archive/tar/entry.ts";
-import { asBytes, errno, type Place } from "./system.ts";
+import { errno } from "./errors.ts";
+import { asBytes, isProc, makeFolder, type Place, unless } from "./system.ts";
 
 const TEMPORARY = /^\.sandplane-[0-9a-f]{16}$/;
 

@@ -5,8 +5,10 @@ import { SandplaneError } from "../../../protocol/errors.ts";
 import type { ByteRange, FileHead, FileRead } from "../../../protocol/files.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { asUser } from "../user.ts";
+import { errno } from "./errors.ts";
+import { readAt, release } from "./off-thread.ts";
 import { closing, find, fullPath } from "./paths.ts";
-import { errno, readAt, release, reopen } from "./system.ts";
+import { reopen } from "./system.ts";
 
 function openFile(path: string): number {
   return closing(find(fullPath(path)), (found) => {

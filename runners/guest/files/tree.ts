@@ -3,12 +3,18 @@ import { closeSync, constants, ftruncateSync, readSync, writeSync } from "node:f
 import { LIMITS } from "../../../protocol/limits.ts";
 import { childPath } from "../../../protocol/paths.ts";
 import type { Changes } from "../archive/changes.ts";
+import { DIRTY_BYTES } from "./draft.ts";
+import { errno, failedWith, fileError } from "./errors.ts";
+import { sync } from "./off-thread.ts";
+import type { Steps } from "./steps.ts";
 import {
+  asText,
   listMore,
   makeFifo,
   makeFolder,
   makeSymlink,
   open,
+  type Place,
   readLink,
   SEEK,
   seek,
@@ -17,12 +23,9 @@ import {
   setXattrs,
   status,
   unless,
+  unlink,
   userXattrs,
-} from "../archive/system.ts";
-import { DIRTY_BYTES } from "./draft.ts";
-import { failedWith, fileError } from "./errors.ts";
-import type { Steps } from "./steps.ts";
-import { asText, errno, type Place, sync, unlink } from "./system.ts";
+} from "./system.ts";
 
 const { S_IFMT, S_IFREG, S_IFDIR, S_IFLNK, S_IFIFO } = constants;
 const { O_RDONLY, O_WRONLY, O_CREAT, O_EXCL, O_DIRECTORY, O_NONBLOCK } = constants;

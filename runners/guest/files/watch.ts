@@ -6,13 +6,12 @@ import { type Call, Channel } from "../../../protocol/call.ts";
 import { SandplaneError } from "../../../protocol/errors.ts";
 import { absolute, childPath } from "../../../protocol/paths.ts";
 import { RESOLVE } from "../../linux/open.ts";
-import { listMore, status, unless } from "../archive/system.ts";
 import type { ByteString } from "../archive/tar/entry.ts";
-import { failedWith } from "./errors.ts";
+import { errno, failedWith } from "./errors.ts";
 import { IN, Inotify, type Notice } from "./inotify.ts";
 import { closing, findFolder, fullPath, isTemporary } from "./paths.ts";
 import { inSlices, type Steps } from "./steps.ts";
-import { asText, errno, pathOf, reopen } from "./system.ts";
+import { asText, listMore, pathOf, reopen, status, unless } from "./system.ts";
 
 /** Each takes kernel memory, from an allowance that the host's other programs share. */
 const WATCHED_FOLDERS = 50_000;
