@@ -20,7 +20,8 @@ export const sha256 = (bytes: Buffer) => createHash("sha256").update(bytes).dige
 /** The files under the folder that hold any of the texts. */
 export function filesHolding(folder: string, ...texts: string[]) {
   const patterns = texts.flatMap((text) => ["-e", text]);
-  return spawnSync("grep", ["-rlaF", "-D", "skip", ...patterns, folder], { encoding: "utf8" }).stdout;
+  // With -z it skips the holes of a disk image, and does not hold them as one line.
+  return spawnSync("grep", ["-rlazF", "-D", "skip", ...patterns, folder], { encoding: "utf8" }).stdout;
 }
 
 /** A self-signed certificate for 127.0.0.1. */

@@ -158,7 +158,7 @@ describe("a git seed", () => {
     );
     expect(await create({ url: echoing.url, ...LOGIN })).toMatchObject(failed("no Basic *** ***"));
     // The stack's folder holds D1, the hubs' storage and each runner's base, with its sandboxes' files.
-    expect(filesHolding(stack.folder, closed.url)).toContain(".git/config");
+    expect(filesHolding(stack.folder, closed.url)).toMatch(/\.git\/config|disk\.ext4/);
     expect(filesHolding(stack.folder, ...forms)).toBe("");
     expect(forms.filter((form) => runner.log.includes(form))).toEqual([]);
   });

@@ -29,7 +29,8 @@ function causeOf(end: ExecEnd, said: string, { login }: Remote): Error {
   if (end.reason === "spawn_failed")
     return new Error(`the runner's host needs git, installed under /usr (${end.message})`);
   if (end.reason === "out_of_memory") return new Error("git ran out of memory: raise limits.memoryMb, or give a depth");
-  if (/No space left on device|Disk quota exceeded|Out of diskspace/.test(said)) {
+  // A checkout gives no cause for a file that it could not write.
+  if (/No space left on device|Disk quota exceeded|Out of diskspace|\berror: unable to write file /.test(said)) {
     return new SandplaneError("disk_full", "the repository does not fit in limits.diskMb");
   }
   if (said.includes("terminal prompts disabled")) {
