@@ -7,16 +7,11 @@ let watchdog: DiskWatchdog | undefined;
 export function watchDisk(boot: GuestBoot, context: GuestContext): void {
   if (!boot.measureDisk) return;
   const { freezer } = context;
-  const whenThawed = freezer.whenThawed.bind(freezer);
   watchdog = new DiskWatchdog(
     () => (context.limits?.diskMb ?? Infinity) * 2 ** 20,
-    () => whenThawed(() => {}),
+    () => freezer.thawed(),
   );
-  // All that starts a process or changes files passes here, so an idle sandbox needs no timer.
-  freezer.whenThawed = (work) => {
-    watchdog?.wake();
-    return whenThawed(work);
-  };
+  freezer.onWork = () => watchdog?.wake();
 }
 
 /** Call before the guest itself writes, which no watchdog can end. It fails as a write to a full disk does. */

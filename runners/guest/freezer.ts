@@ -18,6 +18,9 @@ export class Freezer {
   #holds = 0;
   #frozen = false;
 
+  /** All that starts a process or changes files passes here, so whoever watches for that needs no timer. */
+  onWork: () => void = () => {};
+
   constructor(trees: Trees) {
     this.#trees = trees;
   }
@@ -26,8 +29,13 @@ export class Freezer {
     return this.#frozen;
   }
 
+  async thawed(): Promise<void> {
+    while (this.#frozen) await this.#thawed.wait();
+  }
+
   /** Runs `work`, which starts a process or changes files, in a moment when the workload is not frozen. */
   async whenThawed<T>(work: () => T): Promise<Awaited<T>> {
+    this.onWork();
     while (this.#frozen) await this.#thawed.wait();
     return await work();
   }

@@ -1,4 +1,5 @@
 import type { Call } from "../../../protocol/call.ts";
+import { claimDisk } from "../disk.ts";
 import { inSlices } from "../files/steps.ts";
 import type { Freezer } from "../freezer.ts";
 import { asUser } from "../user.ts";
@@ -20,6 +21,7 @@ export async function unpack(folder: string, options: UnpackOptions, call: Call,
     extractor = await freezer.whenThawed(() => asUser(() => new Extractor(folder, rules, changes), exact));
     for await (const bytes of await plainInput(call)) {
       rules.countStream(bytes.length);
+      if (!exact) await claimDisk(bytes.length).catch((error) => Promise.reject(errorAt(error, folder)));
       await inSlices(extractor.write(reader.read(bytes)), freezer, exact);
     }
     reader.end();

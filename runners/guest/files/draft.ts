@@ -1,6 +1,7 @@
 import { closeSync, constants } from "node:fs";
 import { O_PATH, openPath } from "../../linux/open.ts";
 import type { GuestContext } from "../context.ts";
+import { claimDisk } from "../disk.ts";
 import { asUser } from "../user.ts";
 import { errno } from "./errors.ts";
 import { append, release, sync } from "./off-thread.ts";
@@ -25,9 +26,6 @@ const MOST_SYMLINKS = 40;
 const NEW_FILE_MODE = 0o644;
 /** Pages that are not on disk yet count toward the guest's memory. At most twice this many bytes are such. */
 export const DIRTY_BYTES = 8 * 2 ** 20;
-
-/** No measuring of the disk sees a file without a name, so the limit is kept here for all of them together. */
-let draftBytes = 0;
 
 const modeOf = ({ folder, name }: Place): number | undefined => unless("ENOENT", () => status(folder, name).mode);
 
@@ -97,8 +95,7 @@ export class Draft {
 
   async append(bytes: Uint8Array): Promise<void> {
     this.#size += bytes.length;
-    draftBytes += bytes.length;
-    if (draftBytes > (this.#context.limits?.diskMb ?? Infinity) * 2 ** 20) throw errno("ENOSPC");
+    await claimDisk(bytes.length);
     await append(this.#fd, bytes);
     this.#dirty += bytes.length;
     if (this.#dirty < DIRTY_BYTES) return;
@@ -135,7 +132,6 @@ export class Draft {
   /** Ends every draft, whether it was committed or not. */
   async close(): Promise<void> {
     await this.#syncing?.catch(() => {});
-    draftBytes -= this.#size;
     const { folder } = this.#target;
     try {
       if (this.#named) remove(folder, this.#named.name);
