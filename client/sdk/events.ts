@@ -1,9 +1,9 @@
-import { createParser, type EventSourceMessage } from "eventsource-parser";
 import type { ExecEvents, ExecSummary, StreamName } from "../../protocol/api/execs.ts";
 import { hasCode, SandplaneError } from "../../protocol/errors.ts";
 import { fromBase64 } from "./base64.ts";
 import type { CallOptions, Http } from "./http.ts";
 import { resume } from "./resume.ts";
+import { messagesOf } from "./streams.ts";
 
 export type ExecEvent =
   | { type: StreamName; offset: number; bytes: Uint8Array }
@@ -24,16 +24,6 @@ export function skipDropped(error: unknown, at: Record<StreamName, number>): Exe
   const offset = at[stream];
   at[stream] = firstOffset;
   return { type: "dropped", stream, offset, length: firstOffset - offset };
-}
-
-async function* messagesOf(body: AsyncIterable<Uint8Array>): AsyncGenerator<EventSourceMessage> {
-  const messages: EventSourceMessage[] = [];
-  const parser = createParser({ onEvent: (message) => messages.push(message) });
-  const decoder = new TextDecoder();
-  for await (const bytes of body) {
-    parser.feed(decoder.decode(bytes, { stream: true }));
-    yield* messages.splice(0);
-  }
 }
 
 export async function* readEvents(http: Http, path: string, options: EventOptions): AsyncGenerator<ExecEvent, void> {

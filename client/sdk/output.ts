@@ -1,6 +1,7 @@
 import type { ExecSummary, StreamName } from "../../protocol/api/execs.ts";
 import type { CallOptions, Http } from "./http.ts";
 import { resume } from "./resume.ts";
+import { streamOf } from "./streams.ts";
 
 export interface OutputOptions extends CallOptions {
   /** The byte offset to start from. 0 by default. */
@@ -34,18 +35,5 @@ export function readOutput(
   name: StreamName,
   options: OutputOptions,
 ): ReadableStream<Uint8Array> {
-  const cancelled = new AbortController();
-  const signal = options.signal ? AbortSignal.any([options.signal, cancelled.signal]) : cancelled.signal;
-  const source = chunks(http, path, name, { ...options, signal });
-  return new ReadableStream<Uint8Array>(
-    {
-      async pull(controller) {
-        const { done, value } = await source.next();
-        if (done) controller.close();
-        else controller.enqueue(value);
-      },
-      cancel: () => cancelled.abort(),
-    },
-    { highWaterMark: 0 },
-  );
+  return streamOf((signal) => chunks(http, path, name, { ...options, signal }), options.signal);
 }

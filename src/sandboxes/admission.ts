@@ -111,15 +111,14 @@ export async function readmit(
   generation: number,
   fallback: "stopped" | "paused",
 ): Promise<SandboxRow | undefined> {
-  const need = needToRun(row);
-  const onRunner = db
-    .select({ id: runners.id })
-    .from(runners)
-    .where(and(eq(runners.id, row.runnerId), all(roomFor(runners, need))));
-  const fits = or(
-    inArray(sandboxes.state, ["starting", "running"]),
-    and(eq(sandboxes.state, row.state), withinQuota(db, row, need), exists(onRunner)),
-  );
+  // A report can change the state after the row was read, so each state has its own condition.
+  const fitsFrom = (state: "stopped" | "paused"): SQL | undefined => {
+    const need = needToRun({ ...row, state });
+    const onRunner = and(eq(runners.id, row.runnerId), all(roomFor(runners, need)));
+    const runner = db.select({ id: runners.id }).from(runners).where(onRunner);
+    return and(eq(sandboxes.state, state), withinQuota(db, row, need), exists(runner));
+  };
+  const fits = or(inArray(sandboxes.state, ["starting", "running"]), fitsFrom("stopped"), fitsFrom("paused"));
   const [admitted] = await db
     .update(sandboxes)
     .set({

@@ -89,7 +89,9 @@ export async function wake(caller: Caller, id: string, word: SandplaneError): Pr
   // What holds the quota may be overdue.
   const admitted = underWay ? row : ((await admit()) ?? (await applyDeadlines(caller.db).then(admit)));
   const current = admitted ?? requireLive(await findSandbox(caller, id));
-  if (!admitted && idle(current)) throw await whyNotReadmitted(caller.db, current);
+  // If the generation has moved on, another request has had its turn, and the caller asks the runner again.
+  if (!admitted && idle(current) && current.generation === row.generation)
+    throw await whyNotReadmitted(caller.db, current);
   await finishStart(caller, current);
 }
 

@@ -1,3 +1,4 @@
+import { constants } from "node:os";
 import { expect as matchers } from "vitest";
 import { inBothModes } from "../runner/modes.ts";
 import { exited, outputOf, resultOf, untilFile } from "../runner/observe.ts";
@@ -76,7 +77,11 @@ inBothModes((inTurn, { ordinary }) => {
   it("stops a loop of writers that are each too short to catch", async ({ api, expect }) => {
     const box = await api.create(SMALL);
     const loop = `for i in $(seq 300); do ${write("part$i", 1)} || exit; sleep 0.03; done`;
-    expect(await box.exec(loop)).toMatchObject(STOPPED);
+    const { end, stderr } = await box.exec(loop);
+    // Now and then the signal catches a writer itself, and the shell passes its status on.
+    const caught = end.exitCode === 128 + constants.signals.SIGXFSZ;
+    if (caught) expect(stderr).toContain("File size limit exceeded");
+    else expect({ end, stderr }).toMatchObject(STOPPED);
     await box.delete();
   });
 

@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, test, vi } from "vitest";
 import { findByArgument } from "../../runners/backends/processes.ts";
@@ -11,13 +11,21 @@ import type { TestRunner } from "../support/runner.ts";
 vi.setConfig({ maxConcurrency: 20 });
 const stack = useStack();
 
+/** A guest's last argument names its slot. */
+async function slotOf(runner, sandbox) {
+  const { stdout } = await sandbox.exec("cat /proc/1/cmdline");
+  return runner.slots.find(({ id }) => stdout.includes(id));
+}
+
 /** Leaves a file and a process that ignores TERM, HUP and EOF, and returns a count of what the host has of them. */
 async function leaveTraces(runner, sandbox, expect) {
   const mark = `trace-${sandbox.id}`;
   const stubborn = `trap "" TERM HUP; touch ${mark}; while :; do sleep 1; done`;
   await sandbox.start(`setsid sh -c '${stubborn}' ${mark} & cat; wait`, { openStdin: true });
-  const files = () => execFileSync("sh", ["-c", 'find "$0" -name "$1" 2>/dev/null; true', runner.base, mark]).length;
-  const traces = () => ({ file: files() > 0, process: findByArgument(mark).length > 0 });
+  // The file may be inside a disk image, which the host cannot see into, so its slot stands for it.
+  await sandbox.exec(`until [ -e ${mark} ]; do sleep 0.01; done`);
+  const slot = await slotOf(runner, sandbox);
+  const traces = () => ({ file: existsSync(slot.path), process: findByArgument(mark).length > 0 });
   await expect.poll(traces).toEqual({ file: true, process: true });
   return traces;
 }
@@ -91,8 +99,8 @@ describeBothUsers((user) => {
     const traces = await leaveTraces(runner, sandbox, expect);
     await sandbox.delete();
     await expect.poll(traces).toEqual(NO_TRACES);
-    const ends = async () => (await api.ok("GET", `${sandbox.path}/execs`)).items.map(({ end }) => end);
-    await expect.poll(ends).toEqual([{ reason: "killed" }]);
+    const firstEnd = async () => (await api.ok("GET", `${sandbox.path}/execs`)).items.at(-1).end;
+    await expect.poll(firstEnd).toEqual({ reason: "killed" });
   });
 
   test("a name leads to the same files, and to a 409 naming a field that differs", async ({ expect }) => {
