@@ -9,6 +9,8 @@ const F_DUPFD_CLOEXEC = 1030;
 const EBUSY = 16;
 /** Up to here, syncing each one is cheap, and does not wait for what others have written to a shared filesystem. */
 const FEW = 64;
+/** Writing out starts after this many files, on another core, so that little is left to wait for at the end. */
+const HEAD_START = 2048;
 
 const { symbols: threads } = dlopen("libpthread.so.0", {
   pthread_create: { args: ["ptr", "ptr", "ptr", "i64"], returns: "i32" },
@@ -34,7 +36,12 @@ export class Changes {
   readonly #few: number[] = [];
   readonly #filesystems = new Map<number, number>();
 
+  #sinceSync = 0;
+  #early: Promise<void> | undefined;
+  #earlyFailure: unknown;
+
   file(fd: number): void {
+    if (++this.#sinceSync >= HEAD_START) this.#early ??= this.#syncEarly();
     if (this.#few.length <= FEW) this.#few.push(duplicate(fd));
   }
 
@@ -45,6 +52,8 @@ export class Changes {
   }
 
   async sync(): Promise<void> {
+    await this.#early;
+    if (this.#earlyFailure) throw this.#earlyFailure;
     const syncs = this.#few.length > FEW ? [...this.#filesystems.values()].map(syncFilesystem) : this.#few.map(sync);
     // None may still be using its descriptor when a failure closes them.
     await Promise.allSettled(syncs);
@@ -53,5 +62,15 @@ export class Changes {
 
   close(): void {
     for (const fd of [...this.#few, ...this.#filesystems.values()]) closeSync(fd);
+  }
+
+  /** On copies of the descriptors, since `close` does not wait for it. The kernel reports a failure only once. */
+  async #syncEarly(): Promise<void> {
+    this.#sinceSync = 0;
+    const syncCopy = (copy: number): Promise<void> => syncFilesystem(copy).finally(() => closeSync(copy));
+    await Promise.all([...this.#filesystems.values()].map(async (fd) => syncCopy(duplicate(fd)))).catch((error) => {
+      this.#earlyFailure = error;
+    });
+    this.#early = undefined;
   }
 }
