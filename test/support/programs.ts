@@ -4,6 +4,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 const PACKAGES = {
   awk: "mawk",
   cc: "build-essential",
+  chromium: "chromium",
   git: "git",
   make: "make",
   "mkfs.ext4": "e2fsprogs",
