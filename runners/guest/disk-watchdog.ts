@@ -83,7 +83,7 @@ export class DiskWatchdog {
     const { used, tookMs } = this.#walk;
     const room = (this.#over?.mark ?? this.#limitBytes()) + SLACK_BYTES - used;
     if (this.#since.written > room) return tookMs * REST.written;
-    if (this.#since.lost > room) return tookMs * REST.lost;
+    if (this.#since.lost > room || (this.#over?.risingWalks && this.#since.changed)) return tookMs * REST.lost;
     // Space that others freed on the host can hide what this sandbox took.
     return this.#since.changed ? Math.max(LEAST_ROUTINE_REST_MS, tookMs * REST.changed) : Infinity;
   }

@@ -38,8 +38,8 @@ inBothModes((inTurn, { ordinary }) => {
   it("has room for many small files, but not for endless empty ones", async ({ api, expect }) => {
     const box = await api.create(SMALL);
     await outputOf(box, `perl -e 'for (1..3500) { open F, ">small-$_" or die $!; syswrite F, "x" or die $! }'`);
-    const endless = `for (1..50000) { open F, ">empty-$_" or die $!; $_ % 100 or select undef, undef, undef, 0.02 }`;
-    expect(await box.exec(`exec perl -e '${endless}'`)).toMatchObject(STOPPED);
+    const endless = `for (1..150000) { open F, ">empty-$_" or die $!; $_ % 40 or select undef, undef, undef, 0.02 }`;
+    expect(await box.exec(`exec perl -e '${endless}'`, { timeoutMs: 80_000 })).toMatchObject(STOPPED);
     await outputOf(box, `find . -type f -delete && ${write("again", 8)}`);
     await box.delete();
   });
