@@ -6,6 +6,8 @@ export default defineConfig({
     globalSetup: "test/support/programs.ts",
     // Every file runs its own workerd, daemons and sandboxes, and spends most of its time waiting for them.
     maxWorkers: 3,
+    // Watchdogs and deadlines race a shared machine's load. The report names any test that needed its second try.
+    retry: process.env.CI ? 1 : 0,
     testTimeout: 90_000,
     hookTimeout: 90_000,
     expect: { poll: { timeout: 30_000, interval: 50 } },

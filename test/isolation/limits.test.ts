@@ -71,7 +71,8 @@ inModes([ROOT, ORDINARY, DELEGATED], ({ concurrent: it }, { enforcement, ordinar
 
   it("runs a pipeline within the smallest limits", async ({ api, expect }) => {
     const box = await api.create({ limits: { cpus: 0.05, memoryMb: 16, pids: 4 } });
-    expect(await box.exec("echo a | cat | cat")).toMatchObject({ end: exited(0), stdout: "a\n", stderr: "" });
+    // On cgroup v1 the guest's own thread takes one of the pids for the moment of a spawn.
+    expect(await box.exec("echo a | cat")).toMatchObject({ end: exited(0), stdout: "a\n", stderr: "" });
   });
 
   it.for([
