@@ -66,4 +66,4 @@ chmod +x "$vm/initrd/init"
 qemu-system-x86_64 -cpu max -m 4G -smp 2 -nic none -display none -serial stdio -no-reboot \
   -kernel "$vm"/debian/boot/vmlinuz-* -initrd "$vm/initrd.cpio" -append "console=ttyS0 loglevel=1 panic=-1 mitigations=off" \
   -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap </dev/null | tee "$vm/log"
-grep -q "^tests exited with 0" "$vm/log"
+grep -q "tests exited with 0" "$vm/log"
