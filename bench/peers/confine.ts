@@ -1,18 +1,18 @@
 import { join } from "node:path";
+import { shellQuote } from "../../protocol/shell.ts";
 import type { ServiceSpec } from "../harness/service.ts";
 import { type Hierarchy, makeCgroups } from "./cgroups.ts";
 
 /** The engines write to fixed paths under these whatever their flags say, and look there for the host's containerd. */
 const HIDDEN_FOLDERS = ["/run", "/dev/shm", "/var/lib", "/etc/docker", "/etc/cni", "/opt"];
 
-function quote(word: string): string {
-  return `'${word.replaceAll("'", "'\\''")}'`;
-}
-
 /** Mounted afresh in a cgroup namespace, a hierarchy shows that namespace's cgroup as its root. */
 function remount({ type, mountPoint, controllers }: Hierarchy): string[] {
   const options = ["rw", ...controllers].join(",");
-  return [`umount --lazy ${quote(mountPoint)}`, `mount -t ${type} -o ${quote(options)} ${type} ${quote(mountPoint)}`];
+  return [
+    `umount --lazy ${shellQuote(mountPoint)}`,
+    `mount -t ${type} -o ${shellQuote(options)} ${type} ${shellQuote(mountPoint)}`,
+  ];
 }
 
 function bash(lines: string[]): [string, ...string[]] {
@@ -26,7 +26,7 @@ function bash(lines: string[]): [string, ...string[]] {
 export function confine(name: string, argv: string[]): Pick<ServiceSpec, "argv" | "stopSignal"> {
   const cgroups = makeCgroups(`sandplane-bench-${process.pid}-${name}`);
   const outside = [
-    ...cgroups.map(({ folder }) => `echo $$ > ${quote(join(folder, "cgroup.procs"))}`),
+    ...cgroups.map(({ folder }) => `echo $$ > ${shellQuote(join(folder, "cgroup.procs"))}`),
     'exec unshare --mount --propagation private --cgroup --net --pid --mount-proc --fork --kill-child "$@"',
   ];
   const inside = [
