@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
+import { ROOT_ONLY } from "../runner/modes.ts";
 import type { Api } from "../support/api.ts";
 import { describeBothUsers, NOTHING_USED, refusal, stateOf, usedBy, useStack } from "../support/fixture.ts";
 import { IS_ROOT, type TestRunner } from "../support/runner.ts";
@@ -188,7 +189,7 @@ const seeing = (from: string, at: string) => ({
   wrapper: ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" "$1" && shift && exec "$@"', from, at],
 });
 
-it.runIf(IS_ROOT)("clones over https, from a server that the host trusts", async () => {
+it.runIf(IS_ROOT)(`clones over https, from a server that the host trusts${ROOT_ONLY}`, async () => {
   const tls = makeCertificate(stack.folder);
   const [trusted, unknown] = [
     await startGitServer({ tls }),
@@ -204,7 +205,7 @@ it.runIf(IS_ROOT)("clones over https, from a server that the host trusts", async
   await expect(create(`${downgrading.url}/open.git`)).rejects.toThrow(/source_failed.*Protocol/);
 });
 
-it.runIf(IS_ROOT)("says so when the host has no git", async () => {
+it.runIf(IS_ROOT)(`says so when the host has no git${ROOT_ONLY}`, async () => {
   const { tenant } = await tenantWithRunner(seeing("/dev/null", "/usr/bin/git"));
   await expect(tenant.create({ seed: { git: { url: open.url } } })).rejects.toThrow("the runner's host needs git");
 });
