@@ -3,6 +3,7 @@ export const ERROR_STATUS = {
   not_supported: 400,
   unauthorized: 401,
   forbidden: 403,
+  profile_locked: 403,
   not_found: 404,
   conflict: 409,
   protocol_mismatch: 409,
@@ -11,7 +12,7 @@ export const ERROR_STATUS = {
   output_dropped: 410,
   too_large: 413,
   range_not_satisfiable: 416,
-  /** A seed or an artifact could not be fetched or unpacked. */
+  /** An image, a seed or an artifact could not be fetched or unpacked. */
   source_failed: 422,
   quota_exceeded: 429,
   rate_limited: 429,

@@ -8,16 +8,21 @@ import type { TunnelMethods } from "./tunnel.ts";
 export const USER = { name: "user", id: 1000, home: "/home/user" } as const;
 export const WORKSPACE = "/workspace";
 export const ARTIFACTS = "/artifacts";
-/** All that a sandbox can write to disk. */
+export const HOSTNAME = "sandbox";
+/** Every image has it, as a place for mounts. */
+export const MOUNTS = "/mnt";
+/** All that a sandbox with a read-only root can write to disk, and all that a snapshot holds. */
 export const WRITABLE_PATHS = [WORKSPACE, USER.home, "/tmp"] as const;
 
-/** Where a backend mounts what the guest needs. The guest detaches `socket` and `cgroup` before any exec. */
+/** Where a backend mounts what the guest needs. Where it may, the guest detaches `socket` and `cgroup` at its start. */
 export const GUEST_PATHS = {
-  runtime: "/run/sandplane/bun",
-  script: "/run/sandplane/guest.js",
+  runtime: "/run/sandplane/runtime",
   socket: "/run/sandplane/socket",
   cgroup: "/run/sandplane/cgroup",
 } as const;
+
+/** On the host, it marks the processes of one sandbox. */
+export const SLOT_VARIABLE = "SANDPLANE_SLOT";
 
 export const GUEST_SOCKET = "guest.sock";
 
@@ -26,6 +31,17 @@ export const GUEST_READY = "ready\n";
 
 /** The guest's only argument, as JSON. Any process can read it. */
 export interface GuestBoot {
+  /**
+   * In `namespaces` it is pid 1 with CAP_SYS_ADMIN, and finishes the sandbox itself. In a `container` it is pid 1 of
+   * one that an engine has finished. On the `host` it is an ordinary process.
+   */
+  mode: "namespaces" | "container" | "host";
+  /** Whether execs may be root, and setuid programs work. */
+  allowRoot?: boolean;
+  /** The targets of the host's mounts, which are no part of its disk or its snapshots. */
+  mounts?: string[];
+  /** On the host: the folder that stands for `/` in file calls, and the one to listen in. */
+  folders?: { root: string; socket: string };
   /** The version of the cgroups under `GUEST_PATHS.cgroup`. Without them, a watchdog keeps the limits. */
   cgroups: 1 | 2 | null;
   /** Set where no filesystem enforces the disk limit. */
@@ -42,6 +58,8 @@ export interface GuestMethods extends GuestExecMethods, FileMethods, ArchiveMeth
   "guest.configure": { params: { limits: SandboxLimits; keep: string[]; paused?: boolean }; result: null };
   /** How long there has been no process, or null if there is one. */
   "guest.quietMs": { params: null; result: number | null };
+  /** Ends the sandbox, for a daemon that cannot do so from outside. */
+  "guest.exit": { params: null; result: null };
   "guest.setPaused": { params: { paused: boolean }; result: null };
 }
 

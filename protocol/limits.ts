@@ -40,6 +40,9 @@ export const LIMITS = {
   watches: 32,
   archiveEntries: 1_000_000,
   artifacts: 64,
+  mounts: 32,
+  /** What a runner advertises of each: image patterns, and granted roots. */
+  offers: 500,
   redirects: 10,
   snapshotPartBytes: 32 * MiB,
   /** For a start that fills the sandbox first, a later seed, or a snapshot. */

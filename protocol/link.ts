@@ -1,13 +1,15 @@
 import { z } from "zod";
 import { Quota } from "./api/access.ts";
 import { ExecEnd, ExecId, type SignalName, type StreamName, type TerminalSize } from "./api/execs.ts";
-import { Enforcement, Isolation, type OnTtl, type SandboxLimits } from "./api/sandboxes.ts";
+import type { RegistryLogin } from "./api/images.ts";
+import { Offers } from "./api/runners.ts";
+import { Enforcement, Isolation, type Mount, type OnTtl, type SandboxLimits } from "./api/sandboxes.ts";
 import type { Artifact, Seed } from "./api/sources.ts";
 import type { RunnerFileMethods } from "./files.ts";
 import { LIMITS } from "./limits.ts";
 
 /** The version of the link between a runner and its hub. It changes when either side could misread the other. */
-export const PROTOCOL_VERSION = 1;
+export const PROTOCOL_VERSION = 2;
 
 /** Text messages, because only those are answered without waking a hub. */
 export const PING = "ping";
@@ -45,6 +47,7 @@ export type ExecReport = z.infer<typeof ExecReport>;
 export const Hello = z.object({
   isolation: Isolation,
   enforcement: Enforcement,
+  offers: Offers,
   capacity: Quota,
   sandboxes: z.array(SandboxReport).max(LIMITS.runnerSandboxes * 2),
 });
@@ -65,6 +68,7 @@ export interface Correction {
 
 export interface HubMethods {
   hello: { params: Hello; result: Correction[] };
+  offer: { params: Offers; result: null };
   report: { params: Reports; result: Correction[] };
 }
 
@@ -75,7 +79,20 @@ export interface Lifetime {
   onTtl: OnTtl;
 }
 
+/** What a sandbox is made of. It never changes. */
+export interface Setup {
+  /** A runner that isolates in another way by now refuses to start it. */
+  isolation: Isolation;
+  image: string;
+  readOnlyRoot: boolean;
+  readOnlyWorkspace: boolean;
+  allowRoot: boolean;
+  mounts: Mount[];
+}
+
 export interface SandboxSpec extends Lifetime {
+  tenantId: string;
+  setup: Setup;
   id: string;
   generation: number;
   limits: SandboxLimits;
@@ -96,7 +113,8 @@ export function snapshotRoom(diskMb: number): number {
 
 /** What goes into a new sandbox before it counts as started, in this order. */
 export interface Preparation {
-  tenantId: string;
+  /** For the registry of the sandbox's image. */
+  login?: RegistryLogin | undefined;
   forkOf?: string | undefined;
   snapshot?: (SnapshotContents & { id: string }) | undefined;
   artifacts?: Artifact[] | undefined;
@@ -116,6 +134,7 @@ export interface ProcessSpec {
   argv?: string[] | undefined;
   cwd?: string | undefined;
   env?: Record<string, string> | undefined;
+  asRoot?: true | undefined;
   openStdin: boolean;
   pty?: TerminalSize | undefined;
   timeoutMs: number | null;

@@ -9,3 +9,8 @@ export function absolute(path: string): string {
 export function childPath(folder: string, name: string): string {
   return folder === "/" ? `/${name}` : `${folder}/${name}`;
 }
+
+/** Whether `path` is `folder` or beneath it. Both are absolute and normalised. */
+export function isWithin(folder: string, path: string): boolean {
+  return path === folder || path.startsWith(childPath(folder, ""));
+}

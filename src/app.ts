@@ -9,11 +9,20 @@ import { fileRoutes } from "./files/routes.ts";
 import { openApiDocument } from "./http/openapi.ts";
 import { discardBody } from "./http/parse.ts";
 import type { HttpContext } from "./http/route.ts";
+import { imageRoutes } from "./images/routes.ts";
 import { runnerRoutes } from "./runners/routes.ts";
 import { sandboxRoutes } from "./sandboxes/routes.ts";
 import { snapshotRoutes } from "./snapshots/routes.ts";
 
-const routes = [...sandboxRoutes, ...execRoutes, ...fileRoutes, ...snapshotRoutes, ...accessRoutes, ...runnerRoutes];
+const routes = [
+  ...sandboxRoutes,
+  ...execRoutes,
+  ...fileRoutes,
+  ...snapshotRoutes,
+  ...imageRoutes,
+  ...accessRoutes,
+  ...runnerRoutes,
+];
 
 /** Parts of the public contract that this release does not have. */
 const UNBUILT = /^\/v1\/approvals(\/|$)/;

@@ -5,4 +5,6 @@ export interface Env {
   SNAPSHOTS: R2Bucket;
   HUB: DurableObjectNamespace<Hub>;
   ADMIN_TOKEN?: string;
+  /** Encrypts what tenants store in confidence. */
+  SECRETS_KEY?: string;
 }

@@ -16,6 +16,7 @@ async function runRunner({ token, config, ...flags }: RunnerFlags): Promise<void
   await runDaemon({
     settings: { ...settings, runner: { ...settings.runner, url } },
     base,
+    ownPaths: [config],
     joinToken,
     signal,
     stopSandboxes: false,
@@ -31,7 +32,10 @@ export function registerRunner(program: Command): void {
     .option("--token <token>", "the one-use join token; SANDPLANE_TOKEN keeps it out of the process list")
     .option("--token-file <file>", "a file that holds the join token")
     .option("--base <dir>", "where the runner's identity and sandboxes are kept")
-    .option("--backend <backend>", "how to isolate: bubblewrap")
+    .option(
+      "--backend <backend>",
+      "how to isolate: bubblewrap, docker, podman, nsjail or host. By default the first of the first four that works",
+    )
     .option("--config <file>", "settings, in TOML")
     .action(runRunner);
 }

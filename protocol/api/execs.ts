@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { ErrorBody } from "../errors.ts";
 import { LIMITS } from "../limits.ts";
 import { SIGNALS } from "../signals.ts";
-import { Argument, Count, Env, Flag, Name, Time } from "./common.ts";
+import { Argument, Count, Env, Flag, Time } from "./common.ts";
 import { Isolation } from "./sandboxes.ts";
 
 export const ExecId = z
@@ -25,7 +25,7 @@ export const CreateExec = z
     argv: z.array(Argument).min(1),
     cwd: Argument.max(4095).describe("A relative path is under /workspace."),
     env: Env,
-    user: Name,
+    user: z.enum(["user", "root"]).describe("root needs a profile that allows it."),
     stdin: z.string(),
     openStdin: z.boolean().describe("Keeps stdin open for the stdin route and attach. The default with pty."),
     pty: z
@@ -58,6 +58,7 @@ export const ExecSummary = z
     sandboxId: z.string(),
     command: z.string().describe("The start of the command, or of argv as a shell would write it."),
     isolation: Isolation,
+    fallbackReason: z.string().optional().describe("Why its runner fell back to the host backend, if it did."),
     end: ExecEnd.nullable().describe("Null while it runs."),
     startedAt: Time,
     durationMs: z.number().nullable(),

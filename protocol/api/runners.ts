@@ -1,6 +1,7 @@
 import { z } from "zod";
+import { LIMITS } from "../limits.ts";
 import { Quota } from "./access.ts";
-import { Labels, Name, Time } from "./common.ts";
+import { FilePath, Labels, Name, Time } from "./common.ts";
 import { Enforcement, Isolation } from "./sandboxes.ts";
 
 export const CreateRunner = z
@@ -12,6 +13,25 @@ export const CreateRunner = z
   .meta({ id: "CreateRunner" });
 export type CreateRunner = z.infer<typeof CreateRunner>;
 
+/** What a backend can give a sandbox, beyond what every one does. */
+export const Feature = z.enum(["root", "writableRoot", "readOnlyWorkspace", "mounts"]);
+export type Feature = z.infer<typeof Feature>;
+
+export const MountRoot = z.object({ tenantId: Name, path: FilePath, mode: z.enum(["ro", "rw"]) });
+export type MountRoot = z.infer<typeof MountRoot>;
+
+/** What a runner advertises, and placement matches. */
+export const Offers = z.object({
+  backend: Name,
+  architecture: Name.describe("amd64 or arm64."),
+  features: z.array(Feature).max(Feature.options.length),
+  defaultImage: z.string().max(600),
+  images: z.array(z.string().max(600)).max(LIMITS.offers).describe("Full references. A final * stands for any rest."),
+  mountRoots: z.array(MountRoot).max(LIMITS.offers),
+  fallbackReason: z.string().max(2000).nullable().describe("Why it fell back to the host backend, if it did."),
+});
+export type Offers = z.infer<typeof Offers>;
+
 export const Runner = z
   .object({
     id: z.string(),
@@ -21,6 +41,7 @@ export const Runner = z
     labels: Labels,
     isolation: Isolation.nullable(),
     enforcement: Enforcement.nullable(),
+    offers: Offers.nullable(),
     capacity: Quota,
     used: Quota.nullable().describe("Null for a shared runner, unless the caller is an admin."),
     createdAt: Time,

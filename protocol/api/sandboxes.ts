@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { LIMITS } from "../limits.ts";
-import { Env, Labels, Name, PageQuery, Time, Unbuilt } from "./common.ts";
+import { Env, FilePath, Labels, Name, PageQuery, Time } from "./common.ts";
+import { ImageReference } from "./images.ts";
 import { Artifact, Artifacts, Seed } from "./sources.ts";
 
 export const SandboxState = z.enum(["starting", "running", "paused", "stopped", "failed", "deleted"]);
@@ -14,12 +15,27 @@ export const SandboxLimits = z.strictObject({
 });
 export type SandboxLimits = z.infer<typeof SandboxLimits>;
 
-const Enforcer = z.enum(["kernel", "watchdog", "none"]);
+/** From the strongest down. */
+export const Enforcer = z.enum(["kernel", "watchdog", "none"]);
+export type Enforcer = z.infer<typeof Enforcer>;
 export const Enforcement = z.object({ cpus: Enforcer, memoryMb: Enforcer, pids: Enforcer, diskMb: Enforcer });
 export type Enforcement = z.infer<typeof Enforcement>;
 
-export const Isolation = z.enum(["bubblewrap"]);
+/** The backend's name, or `gvisor` where an engine runs on that. */
+export const Isolation = z.enum(["bubblewrap", "docker", "podman", "gvisor", "nsjail", "host"]);
 export type Isolation = z.infer<typeof Isolation>;
+
+export const Mount = z
+  .strictObject({
+    path: FilePath.startsWith("/", "must be an absolute path").describe("A folder or file on the runner's host."),
+    target: FilePath.describe(
+      "Where it appears: beneath /workspace, /home/user or /mnt. A relative path is under /workspace.",
+    ),
+    mode: z.enum(["ro", "rw"]).optional().describe("ro by default."),
+  })
+  .meta({ id: "Mount" });
+/** With its paths normalised and its mode filled in. */
+export type Mount = z.infer<typeof Mount> & { mode: "ro" | "rw" };
 
 const Network = z.union([z.enum(["off", "on"]), z.strictObject({ allow: z.array(z.string()) })]);
 const Tier = z.enum(["read_only", "sandbox_edit", "full_access"]);
@@ -32,7 +48,14 @@ export const CreateSandbox = z
   .strictObject({
     name: Name.describe("Creating a name again returns the live sandbox that has it."),
     profile: Name,
-    image: z.string().min(1).max(512),
+    image: ImageReference.describe("The runner's default image, if left out."),
+    isolation: z
+      .union([Isolation, z.array(Isolation).min(1).max(Isolation.options.length)])
+      .describe("What is acceptable. By default all but host, which isolates nothing."),
+    architecture: z.enum(["amd64", "arm64"]).describe("What the runner must be. Any by default."),
+    minEnforcement: Enforcer.describe(
+      "The weakest acceptable way to keep cpus, memoryMb and pids. watchdog by default.",
+    ),
     env: Env,
     labels: Labels,
     runnerLabels: Labels.describe("Labels that the runner must have."),
@@ -45,7 +68,7 @@ export const CreateSandbox = z
     tier: Tier,
     seed: Seed,
     artifacts: Artifacts,
-    mounts: Unbuilt,
+    mounts: z.array(Mount).max(LIMITS.mounts),
     snapshot: Name.describe("The id of a snapshot whose files it starts with."),
     wait: z.boolean().describe("With false, answers 202 before the sandbox is usable."),
   })
@@ -100,10 +123,14 @@ export const Sandbox = z
     profile: z.string(),
     image: z.string(),
     isolation: Isolation,
+    fallbackReason: z.string().nullable().describe("Why its runner fell back to the host backend, if it did."),
     limits: SandboxLimits,
     enforcement: Enforcement,
     network: Network,
     readOnlyRoot: z.boolean(),
+    readOnlyWorkspace: z.boolean(),
+    allowRoot: z.boolean(),
+    mounts: z.array(Mount),
     tier: Tier,
     labels: Labels,
     runnerLabels: Labels,

@@ -10,6 +10,7 @@ export const Snapshot = z
     name: z.string().nullable(),
     sandboxId: z.string(),
     bytes: z.int().describe("As stored, compressed."),
+    image: z.string().describe("That of its sandbox, and by default of those made from it."),
     diskMb: z.int().describe("The disk limit that a restore gets by default."),
     createdAt: Time,
   })

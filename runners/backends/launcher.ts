@@ -5,7 +5,6 @@ import type { LauncherMethods } from "../../protocol/launcher.ts";
 import { Peer } from "../../protocol/peer.ts";
 
 export const BUN = join(dirname(createRequire(import.meta.url).resolve("bun/package.json")), "bin", "bun.exe");
-export const GUEST_ENTRY = join(import.meta.dirname, "../guest/main.ts");
 const LAUNCHER_ENTRY = join(import.meta.dirname, "../launcher/main.ts");
 
 /** The daemon's handle on its launcher process, which it starts again if it dies. */

@@ -25,12 +25,17 @@ export function identify(pid: number): ProcessId | undefined {
   return ended ? undefined : { pid, birth: `${BOOT_ID}:${fields[19]}` };
 }
 
-/** The processes that were given this exact argument. */
-export function findByArgument(argument: string): ProcessId[] {
+function findBy(list: "cmdline" | "environ", entry: string): ProcessId[] {
   return readdirSync("/proc")
-    .filter((name) => /^\d+$/.test(name) && readOrEmpty(`/proc/${name}/cmdline`).split("\0").includes(argument))
+    .filter((name) => /^\d+$/.test(name) && readOrEmpty(`/proc/${name}/${list}`).split("\0").includes(entry))
     .flatMap((pid) => identify(Number(pid)) ?? []);
 }
+
+/** The processes that were given this exact argument. */
+export const findByArgument = (argument: string): ProcessId[] => findBy("cmdline", argument);
+
+/** The processes that were given this `NAME=VALUE`. */
+export const findByVariable = (variable: string): ProcessId[] => findBy("environ", variable);
 
 export async function killAndWait({ pid, birth }: ProcessId): Promise<void> {
   for (let waited = 0, pause = 1; identify(pid)?.birth === birth; waited += pause, pause = Math.min(pause * 2, 50)) {

@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { GUEST_SOCKET } from "../../protocol/guest.ts";
 
 export const WRITABLE_FOLDERS = [
   { name: "workspace", mode: 0o755 },
@@ -25,8 +26,19 @@ export class Slot {
     return readdirSync(slotsFolder(base)).map((id) => new Slot(base, id));
   }
 
+  /** Names what belongs to it on a host that other runners may share. */
+  tag(runnerId: string): string {
+    return `sandplane-${runnerId}-${this.id}`;
+  }
+
   get socketFolder(): string {
     return join(this.path, "socket");
+  }
+
+  /** The guest makes it in `socketFolder`. A backend that cannot hide that folder from the sandbox moves it up. */
+  get socket(): string {
+    const moved = join(this.path, GUEST_SOCKET);
+    return existsSync(moved) ? moved : join(this.socketFolder, GUEST_SOCKET);
   }
 
   /** Mounted read-only in the sandbox, and on the same filesystem as the download cache. */

@@ -1,25 +1,26 @@
-import { chmodSync, mkdirSync, realpathSync } from "node:fs";
-import { type Logger, pino } from "pino";
+import { pino } from "pino";
+import type { Offers } from "../../protocol/api/runners.ts";
 import { sleep } from "../../protocol/async.ts";
 import { messageOf } from "../../protocol/errors.ts";
+import { SYSTEM_IMAGE } from "../../protocol/images.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Hello, HubMethods, RunnerMethods } from "../../protocol/link.ts";
 import { type Peer, serveWith } from "../../protocol/peer.ts";
-import { Bubblewrap } from "../backends/bubblewrap/index.ts";
 import { Launcher } from "../backends/launcher.ts";
-import { slotsFolder } from "../backends/slot.ts";
 import { execMethods } from "./exec-methods.ts";
 import { Execs } from "./execs.ts";
-import { createFetching, type Fetching } from "./fetching/index.ts";
+import { createFetching } from "./fetching/index.ts";
 import { fileMethods } from "./files.ts";
-import { Guests } from "./guests.ts";
 import { identify } from "./identity.ts";
 import { stayConnected } from "./link.ts";
+import { closedPaths, MountRules } from "./mounts.ts";
+import { chooseBackend, prepareBase, prepareGround } from "./probe.ts";
 import { Reporter } from "./reporter.ts";
 import { sandboxMethods } from "./sandbox-methods.ts";
 import { sandboxReport } from "./sandbox-record.ts";
 import { Sandboxes } from "./sandboxes.ts";
 import type { Settings } from "./settings.ts";
+import { Shapes } from "./shapes.ts";
 import { Snapshots } from "./snapshots.ts";
 import { Store } from "./store.ts";
 
@@ -29,6 +30,8 @@ const LAST_REPORT_MS = 2000;
 export interface DaemonOptions {
   settings: Settings;
   base: string;
+  /** Besides its base: what holds secrets or settings, and so is never mounted. */
+  ownPaths: Array<string | undefined>;
   joinToken: string | undefined;
   /** Aborting it stops the daemon. */
   signal: AbortSignal;
@@ -37,35 +40,11 @@ export interface DaemonOptions {
   onOnline?: () => void;
 }
 
-/** This host cannot isolate a sandbox. The message says why, and what would fix it. */
-export class NoBackend extends Error {}
-
-function prepareBase(path: string): string {
-  mkdirSync(slotsFolder(path), { recursive: true });
-  chmodSync(path, 0o700);
-  // Sandboxes' uids pass through it, by way of the launcher's own mount.
-  chmodSync(slotsFolder(path), 0o711);
-  return realpathSync(path);
-}
-
-function prune(store: Store, execs: Execs, fetching: Fetching, log: Logger): void {
-  try {
-    execs.prune();
-    fetching.prune();
-    store.forgetRemovedBefore(Date.now() - LIMITS.outputRetentionMs);
-  } catch (error) {
-    log.error({ cause: messageOf(error) }, "could not drop old output");
-  }
-}
-
 /** Runs a runner until its signal aborts, or its control plane removes it. */
 export async function runDaemon({ settings, joinToken, signal, ...options }: DaemonOptions): Promise<void> {
   const log = pino({ level: settings.log.level, base: null }, process.stderr);
   const base = prepareBase(options.base);
   const cleanUp: Array<() => unknown> = [];
-  const noBackend = (error: unknown): never => {
-    throw new NoBackend(messageOf(error));
-  };
   let stopSandboxes = options.stopSandboxes;
   try {
     const store = new Store(base);
@@ -73,28 +52,61 @@ export async function runDaemon({ settings, joinToken, signal, ...options }: Dae
     const identity = await identify(base, { url: settings.runner.url, token: joinToken }, log);
     const launcher = new Launcher();
     cleanUp.push(() => launcher.close());
-    const context = { runnerId: identity.id, base, launcher, useCgroups: settings.runner.cgroups };
-    const backend = await Bubblewrap.open(context).catch(noBackend);
-    if (backend.withoutCgroups)
-      log.warn({ cause: backend.withoutCgroups }, "no cgroups, so a watchdog keeps the limits");
+    const ground = await prepareGround({ runnerId: identity.id, base, launcher, settings, log });
+    const { images } = ground;
+    const { name, backend, guests, fallbackReason } = await chooseBackend(ground);
+    cleanUp.push(() => guests.close());
+    for (const shortfall of backend.shortfalls) log.warn(shortfall);
 
-    const guests = new Guests({ base, backend, launcher, poolSize: settings.pool.size, log });
-    const sandboxes = new Sandboxes(store, guests, log);
+    const { tokenFile } = settings.runner;
+    const own = [base, ...options.ownPaths, tokenFile, settings.engine.socket, settings.artifacts.huggingFaceTokenFile];
+    const mounts = new MountRules(settings.mounts.roots, closedPaths(own));
+    const sandboxes = new Sandboxes(store, guests, new Shapes(backend, images, mounts), log);
     const execs = new Execs(base, store, sandboxes, log);
     const fetching = createFetching({ base, settings, guests, log });
     const reporter = new Reporter(store, log, (corrections) => sandboxes.correct(corrections));
-    cleanUp.push(() => Promise.all([guests.close(), sandboxes.close(stopSandboxes)]));
+    cleanUp.push(() => sandboxes.close(stopSandboxes));
     const running = store.runningExecs();
     await sandboxes.adopt(running);
     execs.adopt(running);
-    await guests.probe().catch(noBackend);
-    const pruner = setInterval(() => prune(store, execs, fetching, log), PRUNE_EVERY_MS);
+    const prune = async (): Promise<void> => {
+      execs.prune();
+      fetching.prune();
+      store.forgetRemovedBefore(Date.now() - LIMITS.outputRetentionMs);
+      await images.collect(
+        () => sandboxes.imagesInUse(),
+        async (id) => backend.dropImage?.(id),
+      );
+    };
+    const complain = (error: unknown): void => log.error({ cause: messageOf(error) }, "could not drop what is old");
+    const pruner = setInterval(
+      () => prune().catch(complain),
+      Math.min(PRUNE_EVERY_MS, Math.max(1000, settings.images.keepMs)),
+    );
     cleanUp.push(() => clearInterval(pruner));
 
+    const offers = (): Offers => ({
+      backend: name,
+      architecture: process.arch === "x64" ? "amd64" : process.arch,
+      features: backend.features,
+      ...(name === "host" ? { defaultImage: SYSTEM_IMAGE, images: [SYSTEM_IMAGE] } : images.offers()),
+      mountRoots: mounts.roots,
+      fallbackReason,
+    });
+    let connected: Peer<HubMethods> | undefined;
+    // If this fails, so has the link, and the next hello says the same.
+    cleanUp.push(images.watch(() => void connected?.request("offer", offers()).catch(() => {})));
     const greet = async (hub: Peer<HubMethods>): Promise<void> => {
       const { isolation, enforcement } = backend;
       const inventory = store.sandboxes().map(sandboxReport);
-      const hello: Hello = { isolation, enforcement, capacity: settings.capacity, sandboxes: inventory };
+      const hello: Hello = {
+        isolation,
+        enforcement,
+        offers: offers(),
+        capacity: settings.capacity,
+        sandboxes: inventory,
+      };
+      connected = hub;
       sandboxes.correct((await hub.request("hello", hello)).result);
       reporter.connected(hub);
       log.info({ runnerId: identity.id, isolation, enforcement }, "online");

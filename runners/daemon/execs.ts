@@ -23,7 +23,16 @@ const keyOf = ({ sandboxId, id }: ExecRef): string => `${sandboxId}/${id}`;
 function fingerprintOf(spec: ProcessSpec, input: Uint8Array): string {
   const { command, argv, cwd, env = {}, openStdin, timeoutMs, pty } = spec;
   const size = pty ? [pty.cols, pty.rows] : [];
-  const request = JSON.stringify([command, argv, cwd, Object.entries(env).sort(), openStdin, timeoutMs, ...size]);
+  const request = JSON.stringify([
+    command,
+    argv,
+    cwd,
+    Object.entries(env).sort(),
+    openStdin,
+    timeoutMs,
+    ...size,
+    ...(spec.asRoot ? ["root"] : []),
+  ]);
   return createHash("sha256").update(request).update(input).digest("base64url");
 }
 

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { closeSync, openSync } from "node:fs";
 import { connect } from "node:net";
+import { dirname } from "node:path";
 import { GUEST_SOCKET, type GuestMethods } from "../../protocol/guest.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { Peer } from "../../protocol/peer.ts";
@@ -16,7 +17,7 @@ export interface Guest {
 
 export async function connectGuest(slot: Slot): Promise<Guest> {
   // A socket's path is limited to 107 bytes, which a base folder could pass.
-  const folder = openSync(slot.socketFolder, "r");
+  const folder = openSync(dirname(slot.socket), "r");
   const socket = connect(`/proc/self/fd/${folder}/${GUEST_SOCKET}`);
   await once(socket, "connect").finally(() => closeSync(folder));
   const gone = Promise.withResolvers<unknown>();

@@ -7,7 +7,7 @@ import { messageOf, SandplaneError } from "../../protocol/errors.ts";
 import { newId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { PROFILES } from "../../protocol/profiles.ts";
-import type { Backend } from "../backends/backend.ts";
+import type { Backend, Image, Shape } from "../backends/backend.ts";
 import type { Launcher } from "../backends/launcher.ts";
 import { Slot } from "../backends/slot.ts";
 import { diskShortage } from "../backends/space.ts";
@@ -22,6 +22,8 @@ export interface GuestsOptions {
   base: string;
   backend: Backend;
   launcher: Launcher;
+  /** What guests are started ahead on. */
+  image: Image;
   poolSize: number;
   log: Logger;
 }
@@ -44,45 +46,51 @@ export class Guests {
     return new Slot(this.#options.base, id);
   }
 
-  /** Proves that the backend works by running a command in a real sandbox, and starts filling the pool. */
+  /** The shape of most sandboxes, which is what the pool holds. */
+  plain(limits: SandboxLimits): Shape {
+    const { image } = this.#options;
+    return { limits, image, readOnlyRoot: true, readOnlyWorkspace: false, allowRoot: false, mounts: [] };
+  }
+
+  /** Runs a command in a real sandbox. */
   async probe(): Promise<void> {
-    const { backend, log } = this.#options;
-    if (backend.withoutDisks) log.warn({ cause: backend.withoutDisks }, "no disks, so a watchdog keeps limits.diskMb");
     const guest = await this.#startAhead();
     if (this.#options.poolSize > 0) this.#pool.push(guest);
     else await this.discard(guest.slot);
-    this.#refillSoon();
   }
 
   /** A guest on a new slot. */
-  async take(limits: SandboxLimits): Promise<Guest> {
+  async take(shape: Shape): Promise<Guest> {
+    const { limits } = shape;
     const shortage = diskShortage(this.#options.base);
     if (shortage) throw new SandplaneError("no_runner", shortage);
     this.#refillSoon();
     const fixedSize = this.#options.backend.enforcement.diskMb === "kernel";
-    if (fixedSize && limits.diskMb !== POOL_LIMITS.diskMb) return this.#launchNew(limits);
+    if ((fixedSize && limits.diskMb !== POOL_LIMITS.diskMb) || !isDeepStrictEqual(shape, this.plain(limits)))
+      return this.#launchNew(shape);
     for (let guest = this.#pool.shift(); guest; guest = this.#pool.shift()) {
       try {
         if (guest.peer.closed) throw new Error("it has gone");
-        if (!isDeepStrictEqual(limits, POOL_LIMITS)) this.#options.backend.setLimits(guest.slot, limits);
+        if (!isDeepStrictEqual(limits, POOL_LIMITS)) await this.#options.backend.setLimits(guest.slot, limits);
         return guest;
       } catch (error) {
         this.#options.log.warn({ cause: messageOf(error) }, "a guest from the pool could not be used");
         await this.discard(guest.slot);
       }
     }
-    return this.#launchNew(limits);
+    return this.#launchNew(shape);
   }
 
   /** A guest on a slot that may already hold files. */
-  async launch(slot: Slot, limits: SandboxLimits): Promise<Guest> {
+  async launch(slot: Slot, shape: Shape): Promise<Guest> {
+    await this.#options.backend.prepareImage?.(shape.image);
     // In a burst, taking turns gets the first sandboxes working sooner, and the last no later.
     while (this.#launching >= PARALLEL_LAUNCHES) await this.#launched.wait();
     this.#launching++;
     try {
       await this.destroy(slot);
       const late = (): Error => new Error(`the guest did not start within ${LIMITS.startMs} ms`);
-      await withDeadline(this.#options.backend.launch(slot, limits), LIMITS.startMs, late);
+      await withDeadline(this.#options.backend.launch(slot, shape), LIMITS.startMs, late);
       return await connectGuest(slot);
     } catch (error) {
       await this.destroy(slot);
@@ -100,18 +108,20 @@ export class Guests {
   /** Removes the files too. */
   async discard(slot: Slot): Promise<void> {
     await this.destroy(slot);
+    await this.#options.backend.remove?.(slot);
     await this.#options.launcher.call("remove", { path: slot.path });
   }
 
-  /** Clears what an earlier daemon left that belongs to no sandbox. */
+  /** Clears what an earlier daemon left that belongs to no sandbox, and starts filling the pool. */
   async sweep(inUse: Set<string>): Promise<void> {
     const slots = Slot.all(this.#options.base);
-    for (const slot of slots.filter(({ id }) => !inUse.has(id))) {
+    for (const slot of slots.filter(({ id }) => !inUse.has(id) && !this.#pool.some(({ slot }) => slot.id === id))) {
       await this.destroy(slot);
       if (await this.#options.backend.isEmpty(slot)) await this.discard(slot);
       else this.#options.log.warn({ path: slot.path }, "keeping files that belong to no known sandbox");
     }
-    await this.#options.backend.tidy(slots);
+    await this.#options.backend.tidy?.(Slot.all(this.#options.base));
+    this.#refillSoon();
   }
 
   async close(): Promise<void> {
@@ -121,10 +131,10 @@ export class Guests {
     await Promise.all(this.#pool.splice(0).map(({ slot }) => this.discard(slot)));
   }
 
-  async #launchNew(limits: SandboxLimits): Promise<Guest> {
+  async #launchNew(shape: Shape): Promise<Guest> {
     const slot = this.slot(newId("sl"));
     try {
-      return await this.launch(slot, limits);
+      return await this.launch(slot, shape);
     } catch (error) {
       await this.discard(slot);
       throw error;
@@ -133,7 +143,7 @@ export class Guests {
 
   /** Its first exec loads and compiles what later ones need. */
   async #startAhead(): Promise<Guest> {
-    const guest = await this.#launchNew(POOL_LIMITS);
+    const guest = await this.#launchNew(this.plain(POOL_LIMITS));
     try {
       await guest.peer.request("guest.configure", { limits: POOL_LIMITS, keep: [] });
       const process = { command: "echo", openStdin: false, timeoutMs: LIMITS.startMs };

@@ -2,7 +2,7 @@ import { sleep } from "../../protocol/async.ts";
 import { NO_BYTES } from "../../protocol/bytes.ts";
 import { type Call, Channel } from "../../protocol/call.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
-import type { Polled, Preparation, SandboxMethods } from "../../protocol/link.ts";
+import type { Polled, Preparation, SandboxMethods, SandboxSpec } from "../../protocol/link.ts";
 import type { Handlers } from "../../protocol/peer.ts";
 import type { Fetching } from "./fetching/index.ts";
 import { Jobs } from "./jobs.ts";
@@ -24,9 +24,9 @@ export function sandboxMethods(
 ): Handlers<SandboxMethods> {
   const jobs = new Jobs();
 
-  const filling =
-    ({ forkOf, snapshot, seed, artifacts, tenantId }: Preparation, tarball: Uint8Array): Prepare =>
-    async (run, signal) => {
+  function preparing({ tenantId }: SandboxSpec, preparation: Preparation, tarball: Uint8Array): Prepare {
+    const { login, forkOf, snapshot, seed, artifacts } = preparation;
+    const fill: Prepare["fill"] = async (run, signal) => {
       if (forkOf) {
         const source = sandboxes.running(forkOf, "or paused");
         await copyFiles(source, run, signal);
@@ -36,6 +36,9 @@ export function sandboxMethods(
       if (artifacts) await fetching.provideArtifacts(run.slot, tenantId, artifacts, signal);
       if (seed) await fetching.seed(run, seed, tarball, signal);
     };
+    const imageId = forkOf && sandboxes.get(forkOf).record.imageId;
+    return { login, imageId, fill: forkOf || snapshot || seed || artifacts ? fill : undefined };
+  }
 
   /** A fork's source must not idle out while the fork's guest starts. */
   function keepingAwake(id: string | undefined, start: Promise<null>): Promise<null> {
@@ -65,7 +68,7 @@ export function sandboxMethods(
       if (!preparation) return { done: true, value: await start() };
       const tarball = await inputOf(call);
       if (preparation !== "awaited")
-        return jobs.poll(spec.id, () => keepingAwake(preparation.forkOf, start(filling(preparation, tarball))));
+        return jobs.poll(spec.id, () => keepingAwake(preparation.forkOf, start(preparing(spec, preparation, tarball))));
       // Only the request that created it knows how to fill it, and that may not have arrived yet.
       if (!jobs.has(spec.id) && !sandboxes.known(spec.id)) return sleep(ASK_AGAIN_MS).then(() => ({ done: false }));
       return jobs.poll(spec.id, start);

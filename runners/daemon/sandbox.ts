@@ -1,12 +1,16 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Logger } from "pino";
+import type { RegistryLogin } from "../../protocol/api/images.ts";
 import { sleep, Turns } from "../../protocol/async.ts";
 import { messageOf, type SandplaneError } from "../../protocol/errors.ts";
+import { SYSTEM_IMAGE } from "../../protocol/images.ts";
 import type { Lifetime, SandboxSpec } from "../../protocol/link.ts";
 import { connectGuest, type Guest } from "./guest.ts";
 import type { Guests } from "./guests.ts";
 import { idleLeftMs, isOverdue, lifetime, nextCheckMs } from "./lifetime.ts";
 import { Run } from "./run.ts";
 import { gone, startFailure } from "./sandbox-record.ts";
+import type { Shapes } from "./shapes.ts";
 import type { SandboxRecord, Store } from "./store.ts";
 
 const LAST_OUTPUT_MS = 1000;
@@ -14,12 +18,19 @@ const LAST_OUTPUT_MS = 1000;
 export interface SandboxContext {
   store: Store;
   guests: Guests;
+  shapes: Shapes;
   log: Logger;
   onRemoved(id: string): void;
 }
 
-/** Fills a new sandbox, whose guest is up, before it counts as started. */
-export type Prepare = (run: Run, signal: AbortSignal) => Promise<void>;
+/** What only a sandbox's first start needs. */
+export interface Prepare {
+  login?: RegistryLogin | undefined;
+  /** A fork has the very image of its source, whatever that one's name means by now. */
+  imageId?: string | undefined;
+  /** Fills it, once its guest is up, before it counts as started. */
+  fill?: ((run: Run, signal: AbortSignal) => Promise<void>) | undefined;
+}
 
 /** One sandbox's life on this host. Its changes of state take turns, and each can be repeated. */
 export class Sandbox {
@@ -59,8 +70,9 @@ export class Sandbox {
       }
       if (state === "stopped" || !slot) return this.#endRun();
       const guest = await connectGuest(this.#context.guests.slot(slot)).catch(() => undefined);
-      if (guest) this.#begin(guest, runningExecs);
-      else await this.#stop("it ended while its runner was down");
+      if (guest && this.#context.shapes.owns(this.#record)) return void this.#begin(guest, runningExecs);
+      await guest?.peer.request("guest.exit", null).catch(() => {});
+      await this.#stop(guest ? "its runner has changed to another backend" : "it ended while its runner was down");
     });
   }
 
@@ -132,20 +144,28 @@ export class Sandbox {
     this.#record = record;
   }
 
-  async #launch(prepare: Prepare | undefined): Promise<void> {
-    const { guests } = this.#context;
-    const { slot, limits } = this.#record;
-    const guest = await (slot ? guests.launch(guests.slot(slot), limits) : guests.take(limits));
+  async #launch({ login, imageId = this.#record.imageId, fill }: Prepare = {}): Promise<void> {
+    const { guests, shapes } = this.#context;
+    const { signal } = this.#filling;
+    const shape = await shapes.of({ ...this.#record, imageId }, signal, login);
+    const pinned = this.#record.setup.image === SYSTEM_IMAGE ? undefined : shape.image.id;
+    this.#record = { ...this.#record, imageId: pinned };
+    const { slot } = this.#record;
+    // Filling must not write into the host's files, and must be able to write to the workspace.
+    const first = fill ? { ...shape, readOnlyWorkspace: false, mounts: [] } : shape;
+    const guest = await (slot ? guests.launch(guests.slot(slot), shape) : guests.take(first));
     this.#record = { ...this.#record, slot: guest.slot.id };
     const run = this.#begin(guest, []);
-    if (!prepare) return;
+    if (!fill) return;
     // Stored now, so that the next daemon removes the half-filled folders if this one dies.
     this.#save({});
-    const { signal } = this.#filling;
     signal.throwIfAborted();
     const abandon = (): void => run.peer.close(messageOf(signal.reason));
     signal.addEventListener("abort", abandon);
-    await run.job((ended) => prepare(run, ended)).finally(() => signal.removeEventListener("abort", abandon));
+    await run.job((ended) => fill(run, ended)).finally(() => signal.removeEventListener("abort", abandon));
+    if (isDeepStrictEqual(first, shape)) return;
+    await this.#endRun();
+    await this.#launch();
   }
 
   async #pause(reason: string): Promise<void> {
@@ -161,7 +181,8 @@ export class Sandbox {
   }
 
   #begin(guest: Guest, runningExecs: string[]): Run {
-    const run = new Run(guest, this.#record, runningExecs);
+    const env = { ...this.#context.shapes.imageEnv(this.#record), ...this.#record.env };
+    const run = new Run(guest, { ...this.#record, env }, runningExecs);
     this.#run = run;
     void guest.gone.then(() => {
       if (run.ending) return;

@@ -7,14 +7,23 @@ import type { Guests } from "./guests.ts";
 import type { Run } from "./run.ts";
 import { type Prepare, Sandbox, type SandboxContext } from "./sandbox.ts";
 import { gone } from "./sandbox-record.ts";
+import type { Shapes } from "./shapes.ts";
 import type { ExecRecord, SandboxRecord, Store } from "./store.ts";
 
 /** Capacity is overcommitted, so a runner declines when memory really is short. */
 const MEMORY_RESERVE = Math.min(512 * 1024 * 1024, totalmem() * 0.05);
 
-function neverStarted(id: string, spec?: SandboxSpec): SandboxRecord {
-  const { limits, env } = spec ?? { limits: PROFILES.default.limits, env: {} };
-  return { id, generation: 0, state: "stopped", slot: null, limits, env, idleMs: 0, expiresAt: null, onTtl: "delete" };
+/** Stands for the spec of a sandbox that was deleted before its start arrived. */
+const UNKNOWN: Pick<SandboxSpec, "tenantId" | "setup" | "limits" | "env"> = {
+  tenantId: "",
+  setup: { isolation: "host", image: "", readOnlyRoot: true, readOnlyWorkspace: true, allowRoot: false, mounts: [] },
+  limits: PROFILES.default.limits,
+  env: {},
+};
+
+function neverStarted(id: string, { tenantId, setup, limits, env } = UNKNOWN): SandboxRecord {
+  const lifetime = { idleMs: 0, expiresAt: null, onTtl: "delete" } as const;
+  return { id, generation: 0, state: "stopped", slot: null, tenantId, setup, limits, env, ...lifetime };
 }
 
 /** The sandboxes of this host, by id. */
@@ -22,8 +31,8 @@ export class Sandboxes {
   readonly #context: SandboxContext;
   readonly #all = new Map<string, Sandbox>();
 
-  constructor(store: Store, guests: Guests, log: Logger) {
-    this.#context = { store, guests, log, onRemoved: (id) => this.#all.delete(id) };
+  constructor(store: Store, guests: Guests, shapes: Shapes, log: Logger) {
+    this.#context = { store, guests, shapes, log, onRemoved: (id) => this.#all.delete(id) };
   }
 
   async adopt(runningExecs: ExecRecord[]): Promise<void> {
@@ -43,6 +52,10 @@ export class Sandboxes {
     if (sandbox && sandbox.record.state !== "deleted") return sandbox;
     const record = sandbox?.record ?? this.#context.store.sandbox(id);
     throw record ? gone(record) : new SandplaneError("not_found", `sandbox ${id} is not on its runner`);
+  }
+
+  imagesInUse(): Set<string> {
+    return new Set([...this.#all.values()].flatMap(({ record }) => record.imageId ?? []));
   }
 
   known(id: string): boolean {

@@ -6,21 +6,13 @@ import { parse } from "smol-toml";
 import { z } from "zod";
 import { messageOf } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { EngineSettings } from "../backends/engine/settings.ts";
+import { ImageSettings } from "./images/settings.ts";
+import { GrantedRoot } from "./mounts.ts";
+import { listOf, numeric, oneOf, Switch } from "./setting-types.ts";
 
 const ENV_PREFIX = "SANDPLANE__";
 const MEMORY_OVERCOMMIT = 4;
-
-/** Flags and variables are text, while the file has real numbers and booleans. */
-const numeric = (schema: z.ZodNumber): z.ZodType<number> =>
-  z.preprocess((value) => (typeof value === "string" && /^-?[\d.]+$/.test(value) ? Number(value) : value), schema);
-const Switch = z.union([z.boolean(), z.stringbool()], "must be true or false");
-const oneOf = <const Word extends string>(...words: Word[]): z.ZodType<Word> =>
-  z.string().toLowerCase().pipe(z.enum(words));
-const listOf = (item: z.ZodType<string>): z.ZodType<string[]> =>
-  z.preprocess(
-    (value) => (typeof value === "string" ? (value.match(/[^\s,]+/g) ?? []) : value),
-    z.array(item).default([]),
-  );
 
 const Range = z
   .string()
@@ -38,7 +30,8 @@ const SECTIONS = {
     url: z.url({ protocol: /^https?$/, error: "must be an http or https URL" }).optional(),
     base: z.string().min(1).optional(),
     tokenFile: z.string().min(1).optional(),
-    backend: oneOf("auto", "bubblewrap").default("auto"),
+    backend: oneOf("auto", "bubblewrap", "docker", "podman", "nsjail", "host").default("auto"),
+    hostFallback: Switch.default(false),
     cgroups: Switch.default(true),
   }),
   capacity: z.object({
@@ -46,6 +39,9 @@ const SECTIONS = {
     cpus: numeric(z.number().min(0).max(1e6)).default(1e6),
     memoryMb: numeric(z.int().min(0).max(1e9)).default(Math.floor((totalmem() * MEMORY_OVERCOMMIT) / 2 ** 20)),
   }),
+  engine: EngineSettings,
+  images: ImageSettings,
+  mounts: z.object({ roots: listOf(GrantedRoot, /[^,\n]+/g) }),
   sources: z.object({ allowedAddresses: listOf(Range) }),
   artifacts: z.object({
     allowedHosts: listOf(HostPattern),

@@ -3,12 +3,16 @@ import { join } from "node:path";
 import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
 import type { OnTtl, SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import type { ErrorBody } from "../../protocol/errors.ts";
-import { type ExecRef, type ExecReport, REPORT_BATCH, type SandboxReport } from "../../protocol/link.ts";
+import { type ExecRef, type ExecReport, REPORT_BATCH, type SandboxReport, type Setup } from "../../protocol/link.ts";
 import { openExclusive } from "./exclusive.ts";
 
 export interface SandboxRecord extends SandboxReport {
   /** Null before the first start, and once the files have been removed. */
   slot: string | null;
+  tenantId: string;
+  setup: Setup;
+  /** What its image's name meant at its first start. The `system` image is always the present one. */
+  imageId?: string | undefined;
   limits: SandboxLimits;
   env: Record<string, string>;
   idleMs: number;
@@ -44,6 +48,8 @@ const MIGRATIONS = [
    CREATE INDEX execs_unreported ON execs (changes) WHERE changes > 0;
    CREATE INDEX execs_running ON execs (ended_at) WHERE ended_at IS NULL;
    CREATE INDEX execs_spooled ON execs (ended_at) WHERE spooled > 0;`,
+  `UPDATE sandboxes SET record = json_set(record, '$.tenantId', '', '$.setup', json('{"isolation": "bubblewrap",
+     "image": "system", "readOnlyRoot": true, "readOnlyWorkspace": false, "allowRoot": false, "mounts": []}'))`,
 ];
 
 const SYNC_DELAY_MS = 500;

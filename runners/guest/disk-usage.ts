@@ -1,6 +1,7 @@
 import { closeSync, lstatSync, readdirSync, type Stats, statSync } from "node:fs";
-import { WORKSPACE, WRITABLE_PATHS } from "../../protocol/guest.ts";
+import { USER } from "../../protocol/guest.ts";
 import { openFolder, RESOLVE } from "../linux/open.ts";
+import { OWN_PATHS, placed } from "./boot.ts";
 import { workloadPids } from "./procs.ts";
 import { asUser } from "./user.ts";
 
@@ -16,7 +17,8 @@ function unlessGone<T>(look: () => T): T | undefined {
   try {
     return look();
   } catch (error) {
-    if (["ENOENT", "ENOTDIR", "ELOOP", "ESRCH", "EACCES"].includes((error as { code: string }).code)) return undefined;
+    if (["ENOENT", "ENOTDIR", "ELOOP", "EXDEV", "ESRCH", "EACCES"].includes((error as { code: string }).code))
+      return undefined;
     throw error;
   }
 }
@@ -34,7 +36,7 @@ class Tally {
   /** It passes locked folders by the guest's capabilities, which it has only over the sandbox's own files. */
   async addTree(top: number): Promise<void> {
     const paths = [Buffer.from(".")];
-    const options = { at: top, resolve: RESOLVE.noSymlinks };
+    const options = { at: top, resolve: RESOLVE.noSymlinks | RESOLVE.noMountCrossing };
     for (let path = paths.pop(); path; path = paths.pop()) {
       const here = path;
       const folder = unlessGone(() => openFolder(here, "measuring the disk", options));
@@ -84,11 +86,11 @@ class Tally {
 /** The bytes that the sandbox takes on its host's disk. It lets the guest's other work run meanwhile. */
 export async function measureUsage(): Promise<number> {
   const tally = new Tally();
-  for (const path of WRITABLE_PATHS) {
+  for (const path of OWN_PATHS) {
     const top = openFolder(path, "measuring the disk");
     await tally.addTree(top).finally(() => closeSync(top));
   }
-  const { dev } = statSync(WORKSPACE);
+  const { dev } = statSync(placed(USER.home));
   asUser(() => {
     for (const pid of [process.pid, ...workloadPids()]) tally.addOpenFiles(pid, dev);
   });

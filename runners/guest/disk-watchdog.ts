@@ -1,6 +1,7 @@
 import { statfsSync } from "node:fs";
 import { sleep, Turns } from "../../protocol/async.ts";
-import { WORKSPACE } from "../../protocol/guest.ts";
+import { USER } from "../../protocol/guest.ts";
+import { placed } from "./boot.ts";
 import { measureUsage } from "./disk-usage.ts";
 import { busyBetween, bytesWritten, endWriter, heavyWriters, type Sample, sample } from "./disk-writers.ts";
 import { workloadPids } from "./procs.ts";
@@ -68,7 +69,7 @@ export class DiskWatchdog {
   }
 
   #observe(): void {
-    const { bfree, bsize, ffree } = statfsSync(WORKSPACE);
+    const { bfree, bsize, ffree } = statfsSync(placed(USER.home));
     const [was, now] = [this.#host, { bytes: bfree * bsize, inodes: ffree }];
     if (now.bytes === was.bytes && now.inodes === was.inodes) return;
     const latest = sample();

@@ -1,30 +1,36 @@
 import { openSync, readFileSync, writeFileSync } from "node:fs";
 import { check, cString, libc } from "../linux/libc.ts";
+import { confinePaths } from "../linux/open.ts";
+import { boot } from "./boot.ts";
+import { dropCapabilities } from "./privileges.ts";
+import { workloadPids } from "./procs.ts";
 import { installSeccomp } from "./seccomp.ts";
-import { keepCapabilities } from "./user.ts";
+import { SIGKILL, signalAll, stopAll } from "./tree.ts";
 
 const PR_SET_DUMPABLE = 4;
-const PR_CAPBSET_DROP = 24;
+const PR_SET_CHILD_SUBREAPER = 36;
 const MNT_DETACH = 2;
 const OOM_SCORE = "/proc/self/oom_score_adj";
 const KEPT_SIGNALS = { child: 17, collector: 30 };
 
-/** Takes a mount out of the sandbox's sight. The returned path still reaches it, for the guest alone. */
+/** Takes a mount out of the sandbox's sight, where it can. The returned path still reaches it, for the guest alone. */
 export function takeMount(path: string): string {
   const fd = openSync(path, "r");
-  check(libc.umount2(cString(path), MNT_DETACH), `detaching ${path}`);
+  if (boot.mode === "namespaces") check(libc.umount2(cString(path), MNT_DETACH), `detaching ${path}`);
   return `/proc/self/fd/${fd}`;
 }
 
-function dropCapabilities(): void {
-  for (let cap = 0; libc.prctl(PR_CAPBSET_DROP, cap, 0, 0, 0) === 0; cap++);
-  check(keepCapabilities(), "dropping capabilities");
+/** Does on the host what being pid 1, and having a root of its own, do elsewhere. */
+function standInForInit(root: string): void {
+  check(libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), "adopting orphans");
+  process.on("exit", () => signalAll(stopAll({ members: workloadPids }), SIGKILL));
+  confinePaths(root);
 }
 
 /** Gives up all that was only needed to set up, and puts the guest out of its workload's reach. */
 export function harden(): void {
   // Without a user namespace of its own, a process cannot make any other kind either.
-  writeFileSync("/proc/sys/user/max_user_namespaces", "0");
+  if (boot.mode === "namespaces") writeFileSync("/proc/sys/user/max_user_namespaces", "0");
   // A host short of memory should lose a sandbox before it loses the daemon.
   const daemonScore = Number(readFileSync(OOM_SCORE, "latin1"));
   writeFileSync(OOM_SCORE, String(Math.min(1000, Math.max(0, daemonScore) + 500)));
@@ -34,6 +40,8 @@ export function harden(): void {
   for (let signal = 1; signal < 32; signal++) {
     if (!Object.values(KEPT_SIGNALS).includes(signal)) libc.signal(signal, 0);
   }
+  // First, because where setuid programs are allowed it takes CAP_SYS_ADMIN.
+  if (boot.folders) standInForInit(boot.folders.root);
+  else installSeccomp();
   dropCapabilities();
-  installSeccomp();
 }

@@ -1,9 +1,11 @@
-// Pid 1 of every sandbox. It starts as little as it can before it listens, because a cold create waits for that.
+// Pid 1 of every isolated sandbox. It starts as little as it can before it listens, because a cold create waits for that.
+
 import { openSync, writeSync } from "node:fs";
-import { GUEST_PATHS, GUEST_READY, GUEST_SOCKET, type GuestBoot, type GuestMethods } from "../../protocol/guest.ts";
+import { GUEST_PATHS, GUEST_READY, GUEST_SOCKET, type GuestMethods } from "../../protocol/guest.ts";
 import { serveWith } from "../../protocol/peer.ts";
 import { libc } from "../linux/libc.ts";
 import { archiveMethods } from "./archive/methods.ts";
+import { boot } from "./boot.ts";
 import { CgroupTrees } from "./cgroup-trees.ts";
 import type { GuestContext } from "./context.ts";
 import { watchDisk } from "./disk.ts";
@@ -16,8 +18,7 @@ import { MarkedTrees } from "./marked-trees.ts";
 import { listen } from "./server.ts";
 import { tunnelMethods } from "./tunnel.ts";
 
-const boot: GuestBoot = JSON.parse(Bun.argv[2] ?? "");
-const socketFolder = takeMount(GUEST_PATHS.socket);
+const socketFolder = takeMount(boot.folders?.socket ?? GUEST_PATHS.socket);
 const trees = boot.cgroups ? new CgroupTrees(boot.cgroups) : new MarkedTrees();
 harden();
 const context: GuestContext = { freezer: new Freezer(trees), limits: undefined };
@@ -34,6 +35,7 @@ listen(
       return context.freezer.setPaused(paused).then(() => null);
     },
     "guest.quietMs": () => execs.quietMs(),
+    "guest.exit": () => process.exit(0),
     "guest.setPaused": ({ paused }) => context.freezer.setPaused(paused).then(() => null),
     ...execMethods(execs),
     ...fileMethods(context),

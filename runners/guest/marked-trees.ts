@@ -1,6 +1,7 @@
 import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import { sleep } from "../../protocol/async.ts";
 import { check, libc } from "../linux/libc.ts";
+import { boot } from "./boot.ts";
 import { type Proc, readProc, statOf, workload } from "./procs.ts";
 import { SIGCONT, signalAll, stopAll, stopParentsFirst, type Tree, type Trees } from "./tree.ts";
 import { Watchdog } from "./watchdog.ts";
@@ -76,7 +77,9 @@ export class MarkedTrees implements Trees {
     return {
       spawn: (start) => {
         this.#watchdog.start();
-        return withSoftLimit(RLIMIT_LOCKS, mark, () => withSoftLimit(RLIMIT_NPROC, this.#pids, () => start({})));
+        const marked = (): ReturnType<typeof start> => withSoftLimit(RLIMIT_LOCKS, mark, () => start({}));
+        // Without a user namespace, the kernel would count the processes of that uid all over the host.
+        return boot.mode === "namespaces" ? withSoftLimit(RLIMIT_NPROC, this.#pids, marked) : marked();
       },
       members: () => {
         const procs = workload().filter(({ state, threads }) => state !== "Z" || threads > 1);

@@ -1,4 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
+import { descendantsOf } from "../linux/descendants.ts";
+import { boot } from "./boot.ts";
 
 export interface Proc {
   pid: number;
@@ -40,6 +42,7 @@ export function statOf(pid: number): Proc | undefined {
 
 /** Every process of the sandbox but the guest. */
 export function workloadPids(): number[] {
+  if (boot.mode === "host") return descendantsOf(process.pid);
   return readdirSync("/proc")
     .map(Number)
     .filter((pid) => pid > 1);

@@ -1,5 +1,6 @@
 import { ptr } from "bun:ffi";
 import { check, libc } from "../linux/libc.ts";
+import { boot } from "./boot.ts";
 
 /** Kernel surface that no ordinary program needs, with each call's number on x64 and on arm64. */
 const DENIED: Record<string, [number, number]> = {
@@ -85,7 +86,7 @@ export function installSeccomp(): void {
     ...onAtLeast(X32_CALLS, ENOSYS),
     ...Object.values(DENIED).flatMap((numbers) => onEqual(numbers[arch.column], EPERM)),
     // Where the guest and the workload are one user, the kernel would let the workload starve the guest.
-    ...(process.getuid?.() === 0 ? [] : ownLimitsOnly(arch.prlimit)),
+    ...(process.getuid?.() === 0 && !boot.allowRoot ? [] : ownLimitsOnly(arch.prlimit)),
     ...unlessEqual(arch.socket, ALLOW),
     load(FIELD.firstArgument),
     ...SOCKET_FAMILIES.flatMap((family) => onEqual(family, ALLOW)),

@@ -1,22 +1,24 @@
 import { closeSync, constants, existsSync, openSync, readSync } from "node:fs";
 import { messageOf } from "../../protocol/errors.ts";
-import { USER, WORKSPACE } from "../../protocol/guest.ts";
+import { SLOT_VARIABLE, USER, WORKSPACE } from "../../protocol/guest.ts";
 import type { ProcessSpec } from "../../protocol/link.ts";
 import { libc } from "../linux/libc.ts";
 import { openFolder } from "../linux/open.ts";
+import { boot, placed } from "./boot.ts";
 import type { Tree } from "./tree.ts";
 import { asUser, EXEC_UID } from "./user.ts";
 
 const SHELL = ["/bin/bash", "/usr/bin/bash"].find((path) => existsSync(path)) ?? "/bin/sh";
 
-const BASE_ENV = {
-  PATH: `${USER.home}/.local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin`,
-  HOME: USER.home,
-  USER: USER.name,
-  LOGNAME: USER.name,
-  SHELL,
-  LANG: "C.UTF-8",
-};
+const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+const HOST_ENV = boot.mode === "host" && { TMPDIR: placed("/tmp"), [SLOT_VARIABLE]: process.env[SLOT_VARIABLE] };
+
+function envOf(name: string, HOME: string, PATH: string): Record<string, string | undefined> & { PATH: string } {
+  return { PATH, HOME, USER: name, LOGNAME: name, SHELL, LANG: "C.UTF-8", ...HOST_ENV };
+}
+
+const USER_ENV = envOf(USER.name, placed(USER.home), `${placed(USER.home)}/.local/bin:${SYSTEM_PATH}`);
+const ROOT_ENV = envOf("root", "/root", SYSTEM_PATH);
 
 const CAUSES: Record<string, string> = {
   ENOENT: "no such program",
@@ -57,11 +59,12 @@ function isScript(file: string): boolean {
 /** Starts an exec's first process as the sandbox's user and as `execvp` would, or throws an error that names the cause. */
 export function spawnInTree(tree: Tree, spec: ProcessSpec, stdio: Stdio): Bun.Subprocess {
   const [name = "", ...args] = spec.argv ?? [SHELL, "-c", "--", spec.command ?? ""];
-  const env = { ...BASE_ENV, ...(spec.pty && TERMINAL_ENV), ...spec.env };
+  if (spec.asRoot && !boot.allowRoot) throw new Error("this sandbox does not allow root");
+  const env = { ...(spec.asRoot ? ROOT_ENV : USER_ENV), ...(spec.pty && TERMINAL_ENV), ...spec.env };
   // The child changes folder while it still has the guest's descriptors, so it never gets a path that others chose.
   const path = spec.cwd && under(WORKSPACE, spec.cwd);
-  const folder = path ? asUser(() => openFolder(`${path}/.`, `cwd ${path}`)) : undefined;
-  const cwd = folder === undefined ? WORKSPACE : `/proc/self/fd/${folder}`;
+  const folder = path ? asUser(() => openFolder(`${path}/.`, `cwd ${path}`), spec.asRoot) : undefined;
+  const cwd = folder === undefined ? placed(WORKSPACE) : `/proc/self/fd/${folder}`;
   const start = (cmd: string[], argv0: string): Bun.Subprocess =>
     tree.spawn((placement) =>
       Bun.spawn({
@@ -71,7 +74,7 @@ export function spawnInTree(tree: Tree, spec: ProcessSpec, stdio: Stdio): Bun.Su
         env,
         stdio,
         detached: true,
-        ...(EXEC_UID !== undefined && { uid: EXEC_UID, gid: EXEC_UID }),
+        ...(EXEC_UID !== undefined && !spec.asRoot && { uid: EXEC_UID, gid: EXEC_UID }),
         ...placement,
       }),
     );

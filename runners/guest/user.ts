@@ -1,8 +1,9 @@
 import { USER } from "../../protocol/guest.ts";
 import { libc } from "../linux/libc.ts";
+import { boot } from "./boot.ts";
 
 /** The uid to change to, where the sandbox has more than one. */
-export const EXEC_UID = process.getuid?.() === USER.id ? undefined : USER.id;
+export const EXEC_UID = process.getuid?.() === 0 && boot.mode !== "host" ? USER.id : undefined;
 
 const CAPABILITY_HEADER = new Uint32Array([0x20080522, 0]);
 const CAP = { chown: 0, dacOverride: 1, kill: 5, setgid: 6, setuid: 7 };

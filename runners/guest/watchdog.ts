@@ -1,6 +1,7 @@
 import { statfsSync } from "node:fs";
 import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import { sleep } from "../../protocol/async.ts";
+import { boot } from "./boot.ts";
 import { type Proc, readProc, statOf, workload } from "./procs.ts";
 import { SIGCONT, SIGKILL, signalAll, stopParentsFirst } from "./tree.ts";
 
@@ -20,6 +21,7 @@ const proportional = (pid: number): number =>
 
 /** Files in `/dev/shm` are memory too, and show in no process's size unless it maps them. */
 function unmappedSharedKb(procs: Proc[]): number {
+  if (boot.mode === "host") return 0;
   const { blocks, bfree, bsize } = statfsSync("/dev/shm");
   if (blocks === bfree) return 0;
   const mapped = procs.reduce((sum, { pid }) => sum + kilobytes(pid, "smaps_rollup", /^Pss_Shmem:\s+(\d+)/gm), 0);
@@ -50,7 +52,8 @@ export class Watchdog {
   }
 
   async #run(): Promise<void> {
-    const cpuMs = (procs: Proc[]): number => procs.reduce((sum, proc) => sum + proc.cpuMs, statOf(1)?.childCpuMs ?? 0);
+    const cpuMs = (procs: Proc[]): number =>
+      procs.reduce((sum, proc) => sum + proc.cpuMs, statOf(process.pid)?.childCpuMs ?? 0);
     let last = { at: performance.now(), cpuMs: cpuMs([]) };
     let debtMs = 0;
     for (;;) {

@@ -1,5 +1,5 @@
 import { ptr } from "bun:ffi";
-import { constants } from "node:fs";
+import { constants, openSync, readlinkSync } from "node:fs";
 import { check, cString, libc } from "./libc.ts";
 
 /** The same number on every architecture. */
@@ -7,7 +7,7 @@ const OPENAT2 = 437;
 const AT_FDCWD = -100;
 const O_CLOEXEC = 0x80000;
 export const O_PATH = 0x200000;
-export const RESOLVE = { noMountCrossing: 1, noMagicLinks: 2, noSymlinks: 4, beneath: 8 } as const;
+export const RESOLVE = { noMountCrossing: 1, noMagicLinks: 2, noSymlinks: 4, beneath: 8, inRoot: 16 } as const;
 
 export interface OpenOptions {
   /** The folder that a relative path starts from. */
@@ -17,9 +17,31 @@ export interface OpenOptions {
   resolve?: number;
 }
 
+let root: { folder: number; path: string } | undefined;
+
+/** From now on a folder stands for `/` in every path, and in every symlink, that is opened here. */
+export function confinePaths(path: string): void {
+  const folder = openSync(path, O_PATH);
+  root = { folder, path: readlinkSync(`/proc/self/fd/${folder}`, "latin1") };
+}
+
+/** Where an open file is now, a character a byte, as `openPath` would take it. */
+export function realPathOf(fd: number): string {
+  return readlinkSync(`/proc/self/fd/${fd}`, "latin1").slice(root?.path.length) || "/";
+}
+
+function confined(path: Buffer, { at, resolve = 0 }: OpenOptions): { path: Buffer; at: number; resolve: number } {
+  const relative = at !== undefined && path[0] !== "/".charCodeAt(0);
+  // With rules of its own, or with no name at all, a relative path stays beneath its folder.
+  if (!root || (relative && (resolve !== 0 || `${path}` === "."))) return { path, at: at ?? AT_FDCWD, resolve };
+  const whole = relative ? Buffer.concat([Buffer.from(`${realPathOf(at)}/`, "latin1"), path]) : path;
+  return { path: whole, at: root.folder, resolve: resolve | RESOLVE.inRoot };
+}
+
 /** Opens a path without following `/proc`'s links to open files, which lead to what the guest has hidden. */
-export function openPath(path: string | Uint8Array, flags: number, doing: string, options: OpenOptions = {}): number {
-  const { at = AT_FDCWD, mode = 0, resolve = 0 } = options;
+export function openPath(given: string | Uint8Array, flags: number, doing: string, options: OpenOptions = {}): number {
+  const { mode = 0 } = options;
+  const { path, at, resolve } = confined(Buffer.from(given), options);
   const how = new Uint32Array([flags | O_CLOEXEC, 0, mode, 0, resolve | RESOLVE.noMagicLinks, 0]);
   // One buffer holds the options and the path after them, so neither can be collected early.
   const bytes = Buffer.concat([new Uint8Array(how.buffer), cString(path)]);

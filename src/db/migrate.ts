@@ -1,8 +1,13 @@
 import tables from "../../migrations/0000_tables.sql";
 import totals from "../../migrations/0001_totals.sql";
+import backends from "../../migrations/0002_backends.sql";
 
 /** Every file of `migrations/`, in order. */
-const MIGRATIONS: Record<string, string> = { "0000_tables.sql": tables, "0001_totals.sql": totals };
+const MIGRATIONS: Record<string, string> = {
+  "0000_tables.sql": tables,
+  "0001_totals.sql": totals,
+  "0002_backends.sql": backends,
+};
 
 /** The table that `wrangler d1 migrations apply` keeps, so either can do the work. */
 const LEDGER = `CREATE TABLE IF NOT EXISTS d1_migrations (

@@ -3,8 +3,11 @@ import { index, integer, primaryKey, real, sqliteTable, text, uniqueIndex } from
 import type { Scope } from "../../protocol/api/access.ts";
 import type { Labels } from "../../protocol/api/common.ts";
 import type { ExecEnd } from "../../protocol/api/execs.ts";
-import type { Enforcement, Isolation, OnTtl, SandboxState } from "../../protocol/api/sandboxes.ts";
+import type { Offers } from "../../protocol/api/runners.ts";
+import type { Enforcement, Enforcer, Isolation, OnTtl, SandboxState } from "../../protocol/api/sandboxes.ts";
 import type { Artifact } from "../../protocol/api/sources.ts";
+import type { Setup } from "../../protocol/link.ts";
+import type { ProfileName } from "../../protocol/profiles.ts";
 
 /** A tenant's quota or a runner's capacity. Triggers on `sandboxes` keep the totals. Cpus are whole thousandths. */
 const allowance = {
@@ -55,14 +58,25 @@ export const runners = sqliteTable("runners", {
   connectedAt: integer("connected_at"),
   /** Until then, an offline runner is taken to be reconnecting. */
   expectedUntil: integer("expected_until"),
+  offers: text("offers", { mode: "json" }).$type<Offers>(),
 });
 
 /** What a sandbox was filled from. A seed is kept as a hash, and an artifact without its URL, for they can be secret. */
 export interface Origin {
+  /** Set where its runner may have to pull the image first. */
+  pulls?: true | undefined;
   forkOf?: string | undefined;
   snapshot?: string | undefined;
   seed?: string | undefined;
   artifacts?: Array<Omit<Artifact, "url">> | undefined;
+}
+
+/** What its create asked of a runner. */
+export interface Demands {
+  image?: string | undefined;
+  isolation?: Isolation[] | undefined;
+  architecture?: "amd64" | "arm64" | undefined;
+  minEnforcement?: Enforcer | undefined;
 }
 
 export const sandboxes = sqliteTable(
@@ -79,7 +93,7 @@ export const sandboxes = sqliteTable(
     state: text("state").$type<SandboxState>().notNull(),
     reason: text("reason"),
     generation: integer("generation").notNull(),
-    profile: text("profile").$type<"default">().notNull(),
+    profile: text("profile").$type<ProfileName>().notNull(),
     image: text("image").notNull(),
     isolation: text("isolation").$type<Isolation>().notNull(),
     enforcement: text("enforcement", { mode: "json" }).$type<Enforcement>().notNull(),
@@ -104,6 +118,12 @@ export const sandboxes = sqliteTable(
     startedAt: integer("started_at"),
     /** When its runner confirmed that nothing is left of it. */
     purgedAt: integer("purged_at"),
+    setup: text("setup", { mode: "json" })
+      .$type<Omit<Setup, "isolation" | "image">>()
+      .notNull()
+      .default({ readOnlyRoot: true, readOnlyWorkspace: false, allowRoot: false, mounts: [] }),
+    demands: text("demands", { mode: "json" }).$type<Demands>().notNull().default({}),
+    fallbackReason: text("fallback_reason"),
   },
   (table) => [
     index("sandboxes_by_tenant").on(table.tenantId, table.id).where(sql`state != 'deleted'`),
@@ -153,12 +173,26 @@ export const snapshots = sqliteTable(
     sha256: text("sha256").notNull(),
     diskMb: integer("disk_mb").notNull(),
     createdAt: integer("created_at").notNull(),
+    image: text("image").notNull().default("system"),
   },
   (table) => [
     index("snapshots_by_tenant").on(table.tenantId, table.id),
     uniqueIndex("snapshots_key").on(table.sandboxId, table.idempotencyKey),
     index("snapshots_unfinished").on(table.createdAt).where(sql`state != 'ready'`),
   ],
+);
+
+/** A tenant's logins for image registries. */
+export const registries = sqliteTable(
+  "registries",
+  {
+    tenantId: text("tenant_id").notNull(),
+    id: text("host").notNull(),
+    username: text("username").notNull(),
+    sealed: text("sealed").notNull(),
+    updatedAt: integer("updated_at").notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.tenantId, table.id] })],
 );
 
 export type SnapshotRow = typeof snapshots.$inferSelect;

@@ -13,17 +13,19 @@ export function stdinOf({ stdin, encoding }: CreateExec): Uint8Array | undefined
   return encoding === "base64" ? fromBase64(stdin, "stdin") : toBytes(stdin);
 }
 
-export function processOf(request: CreateExec, { longestWaitMs }: Profile): ProcessSpec {
+export function processOf(request: CreateExec, { longestWaitMs, allowRoot }: Profile): ProcessSpec {
   const pty = request.pty === true ? DEFAULT_SIZE : request.pty || undefined;
   const { command, argv, cwd, env, openStdin = pty !== undefined, wait = true, user = USER.name } = request;
   refuseOversized([command, argv, env], "a command and its variables");
-  if (user !== USER.name) {
-    throw new SandplaneError("not_supported", `user: only "${USER.name}" is supported yet`, { field: "user" });
+  if (user === "root" && !allowRoot) {
+    throw new SandplaneError("forbidden", "user: root needs a profile that allows it, such as workstation", {
+      field: "user",
+    });
   }
   const timeoutMs = request.timeoutMs ?? (wait ? DEFAULT_WAIT_MS : null);
   if (wait && timeoutMs && timeoutMs > longestWaitMs) {
     const message = `timeoutMs: this profile waits at most ${longestWaitMs} ms; use wait: false for a longer exec`;
     throw new SandplaneError("invalid", message, { field: "timeoutMs" });
   }
-  return { command, argv, cwd, env, openStdin, pty, timeoutMs };
+  return { command, argv, cwd, env, asRoot: user === "root" || undefined, openStdin, pty, timeoutMs };
 }

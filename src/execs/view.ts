@@ -6,13 +6,14 @@ import type { Reply } from "../../protocol/peer.ts";
 import { isoTime } from "../db/database.ts";
 import type { Address } from "../sandboxes/lookup.ts";
 
-export function viewSummary({ id: sandboxId, isolation }: Address, report: ExecReport): ExecSummary {
+export function viewSummary({ id: sandboxId, isolation, fallbackReason }: Address, report: ExecReport): ExecSummary {
   const { id, command, end, startedAt, durationMs, stdoutBytes, stderrBytes } = report;
   return {
     id,
     sandboxId,
     command,
     isolation,
+    ...(fallbackReason && { fallbackReason }),
     end,
     startedAt: isoTime(startedAt),
     durationMs,

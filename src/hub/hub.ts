@@ -1,4 +1,5 @@
 import { DurableObject } from "cloudflare:workers";
+import { Offers } from "../../protocol/api/runners.ts";
 import { Turns } from "../../protocol/async.ts";
 import { type Call, relay } from "../../protocol/call.ts";
 import { type ErrorBody, hasCode, SandplaneError } from "../../protocol/errors.ts";
@@ -12,7 +13,7 @@ import { parse } from "../http/parse.ts";
 import { applyDeadlines } from "../sandboxes/deadlines.ts";
 import { removeAbandonedSnapshots } from "../snapshots/bucket.ts";
 import { answered } from "./answered.ts";
-import { recordHello, recordOffline, recordReports } from "./record.ts";
+import { recordHello, recordOffers, recordOffline, recordReports } from "./record.ts";
 import { type Attachment, RunnerLink } from "./runner-link.ts";
 import { closeQuietly, peerOn } from "./socket.ts";
 import { isRemoved, pendingRemovals, pruneHistory } from "./upkeep.ts";
@@ -136,7 +137,7 @@ export class Hub extends DurableObject<Env> {
   }
 
   #adopt(socket: WebSocket): void {
-    const serve = (method: string, params: unknown): Promise<Correction[]> =>
+    const serve = (method: string, params: unknown): Promise<unknown> =>
       this.#fromRunner(link, method, params).catch((error) => Promise.reject(disclose(error)));
     const link: RunnerLink = new RunnerLink(this.ctx, socket, serve, () => {
       if (this.#link !== link) return;
@@ -146,9 +147,11 @@ export class Hub extends DurableObject<Env> {
     this.#link = link;
   }
 
-  async #fromRunner(link: RunnerLink, method: string, params: unknown): Promise<Correction[]> {
+  async #fromRunner(link: RunnerLink, method: string, params: unknown): Promise<Correction[] | null> {
     await migrate(this.env.DB);
     const db = database(this.env);
+    if (method === "offer")
+      return this.#presenceWrites.take(() => recordOffers(db, link.runnerId, parse(Offers, params, "offer")));
     if (method !== "hello") return recordReports(db, link.runnerId, parse(Reports, params, "report"));
     const hello = parse(Hello, params, "hello");
     const corrections = await this.#presenceWrites.take(() =>

@@ -1,5 +1,6 @@
 import { and, eq, inArray, isNull, lte, ne, notInArray, or, type SQL, sql } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
+import type { Offers } from "../../protocol/api/runners.ts";
 import type { Correction, ExecReport, Hello, Reports, SandboxReport } from "../../protocol/link.ts";
 import { toMaxima } from "../db/allowance.ts";
 import type { Database } from "../db/database.ts";
@@ -148,7 +149,7 @@ export async function recordHello(db: Database, runnerId: string, hello: Hello):
   const unpurged = and(eq(sandboxes.runnerId, runnerId), isNull(sandboxes.purgedAt));
   const writes = sandboxUpdates(db, runnerId, hello.sandboxes, "hello");
   const record = await writeThenRead(db, runnerId, hello.sandboxes, writes, unpurged);
-  const { isolation, enforcement, capacity } = hello;
+  const { isolation, enforcement, offers, capacity } = hello;
   await db.batch([
     ...abandon(db, idIn(missing(hello.sandboxes, record)), "its runner no longer has it"),
     db
@@ -157,6 +158,7 @@ export async function recordHello(db: Database, runnerId: string, hello: Hello):
         state: "online",
         isolation,
         enforcement,
+        offers,
         connectedAt: Date.now(),
         expectedUntil: null,
         ...toMaxima(capacity),
@@ -164,6 +166,11 @@ export async function recordHello(db: Database, runnerId: string, hello: Hello):
       .where(and(eq(runners.id, runnerId), ne(runners.state, "removed"))),
   ]);
   return corrections(hello.sandboxes, record);
+}
+
+export async function recordOffers(db: Database, runnerId: string, offers: Offers): Promise<null> {
+  await db.update(runners).set({ offers }).where(eq(runners.id, runnerId));
+  return null;
 }
 
 export async function recordOffline(db: Database, runnerId: string, expectedUntil: number): Promise<void> {

@@ -23,13 +23,18 @@ function visibleTo(caller: Caller): SQL | undefined {
 }
 
 function view(caller: Caller, row: RunnerRow): Runner {
-  const { id, name, state, tenantId, labels, isolation, enforcement } = row;
+  const { id, name, state, tenantId, labels, isolation, enforcement, offers } = row;
+  const isAdmin = hasScope(caller, "admin");
   return {
     ...{ id, name, tenantId, labels, isolation, enforcement },
     state: state === "removed" ? "offline" : state,
+    offers: offers && {
+      ...offers,
+      mountRoots: offers.mountRoots.filter((root) => isAdmin || root.tenantId === caller.tenantId),
+    },
     capacity: maxOf(row),
     // A shared runner's load would show what other tenants are doing.
-    used: tenantId !== null || hasScope(caller, "admin") ? usedOf(row) : null,
+    used: tenantId !== null || isAdmin ? usedOf(row) : null,
     createdAt: isoTime(row.createdAt),
     connectedAt: isoTime(row.connectedAt),
   };

@@ -1,15 +1,15 @@
-import { and, eq, exists, getTableColumns, gt, inArray, notInArray, or, type SQL, sql } from "drizzle-orm";
+import { and, eq, exists, getTableColumns, inArray, notInArray, or, type SQL, sql } from "drizzle-orm";
 import type { Quota } from "../../protocol/api/access.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { maxOf, type Need, roomFor, usedOf } from "../db/allowance.ts";
 import type { Database } from "../db/database.ts";
 import { runners, type SandboxRow, sandboxes, tenants } from "../db/schema.ts";
-import { usableBy } from "../runners/runners.ts";
 import { LIVE, STARTING } from "./deadlines.ts";
+import { BEST_FIRST, fitsRunner, placedColumns, runnerNeeds } from "./placement.ts";
 
 /** A sandbox's row, less what placement fills in. */
-export type Unplaced = Omit<SandboxRow, "runnerId" | "isolation" | "enforcement">;
+export type Unplaced = Omit<SandboxRow, "runnerId" | "isolation" | "enforcement" | "image" | "fallbackReason">;
 
 const needOf = ({ millicpus, memoryMb }: Unplaced, sandboxes: 0 | 1): Need => ({ sandboxes, millicpus, memoryMb });
 const all = (conditions: Record<string, SQL | undefined>): SQL | undefined => and(...Object.values(conditions));
@@ -34,41 +34,13 @@ function withinQuota(db: Database, row: Unplaced, need: Need): SQL {
   );
 }
 
-/** What a runner must be, in the order in which `no_runner` explains it. */
-function runnerNeeds(row: Unplaced): Record<string, SQL | undefined> {
-  const reconnecting = and(eq(runners.state, "offline"), gt(runners.expectedUntil, Date.now()));
-  const { sandboxes, cpus, memoryMb } = roomFor(runners, needOf(row, 1));
-  return {
-    "no runner is online: add one with `sandplane runners create`": and(
-      usableBy(row.tenantId),
-      or(eq(runners.state, "online"), reconnecting),
-    ),
-    "the runner of the fork's source is not online": row.origin.forkOf
-      ? sql`${runners.id} = (SELECT runner_id FROM sandboxes AS source WHERE source.id = ${row.origin.forkOf})`
-      : undefined,
-    "no online runner has the runnerLabels": sql`NOT EXISTS (
-      SELECT key, value FROM json_each(${JSON.stringify(row.runnerLabels)}) EXCEPT SELECT key, value FROM json_each(${runners.labels}))`,
-    "no matching runner has room for another sandbox": sandboxes,
-    "no matching runner has enough free cpus": cpus,
-    "no matching runner has enough free memoryMb": memoryMb,
-  };
-}
-
-/** Online before reconnecting, the tenant's own before shared, and then the emptiest. */
-const BEST_FIRST = sql`${runners.state} != 'online', ${runners.tenantId} IS NULL,
-  max(1.0 * ${runners.usedMemoryMb} / ${runners.maxMemoryMb}, 1.0 * ${runners.usedMillicpus} / ${runners.maxMillicpus})`;
-
 /** Quota check, placement and insert in one statement, so concurrent creates cannot pass a limit together. */
 export async function admit(db: Database, row: Unplaced): Promise<SandboxRow | undefined> {
-  const placed: Record<string, unknown> = {
-    runnerId: runners.id,
-    isolation: runners.isolation,
-    enforcement: runners.enforcement,
-  };
+  const placed: Record<string, SQL> = placedColumns(row);
   const values = Object.entries(getTableColumns(sandboxes)).map(
     ([key, column]) => sql`${placed[key] ?? sql.param(row[key as keyof Unplaced], column)}`,
   );
-  const where = and(withinQuota(db, row, needOf(row, 1)), all(runnerNeeds(row)));
+  const where = and(withinQuota(db, row, needOf(row, 1)), fitsRunner(row));
   const [admitted] = await db
     .insert(sandboxes)
     .select(sql`SELECT ${sql.join(values, sql`, `)} FROM ${runners} WHERE ${where} ORDER BY ${BEST_FIRST} LIMIT 1`)
@@ -83,20 +55,14 @@ export async function placeAgain(db: Database, row: SandboxRow): Promise<Sandbox
   const best = db
     .select({ id: runners.id })
     .from(runners)
-    .where(and(all(runnerNeeds(row)), notInArray(runners.id, passedOver)))
+    .where(and(fitsRunner(row), notInArray(runners.id, passedOver)))
     .orderBy(BEST_FIRST)
     .limit(1);
-  const ofBest = (column: unknown): SQL => sql`(SELECT ${column} FROM ${runners} WHERE ${runners.id} = ${best})`;
   const [moved] = await db
     .update(sandboxes)
-    .set({
-      runnerId: sql`${best}`,
-      passedOver,
-      isolation: ofBest(runners.isolation),
-      enforcement: ofBest(runners.enforcement),
-      startBy: Date.now() + startAllowanceMs(row),
-    })
-    .where(and(eq(sandboxes.id, row.id), eq(sandboxes.runnerId, row.runnerId), STARTING, exists(best)))
+    .set({ ...placedColumns(row), passedOver, startBy: Date.now() + startAllowanceMs(row) })
+    .from(runners)
+    .where(and(eq(sandboxes.id, row.id), eq(sandboxes.runnerId, row.runnerId), STARTING, eq(runners.id, best)))
     .returning();
   return moved;
 }
@@ -148,13 +114,14 @@ async function quotaRefusal(db: Database, row: Unplaced, need: Need): Promise<Sa
 export async function whyNotAdmitted(db: Database, row: Unplaced): Promise<SandplaneError | undefined> {
   const overQuota = await quotaRefusal(db, row, needOf(row, 1));
   if (overQuota) return overQuota;
-  const needs = Object.entries(runnerNeeds(row));
-  const upTo = (index: number): SQL => sql`max(${and(...needs.slice(0, index + 1).map(([, need]) => need))})`;
-  const met = await db
-    .select(Object.fromEntries(needs.map(([why], index) => [why, upTo(index)])))
-    .from(runners)
-    .get();
-  const why = needs.find(([each]) => !met?.[each])?.[0];
+  const needs = runnerNeeds(row);
+  const firstUnmet = sql.join(
+    needs.flatMap(([, need], index) => (need ? sql`WHEN (${need}) IS NOT TRUE THEN ${sql.raw(`${index}`)}` : [])),
+    sql` `,
+  );
+  // The runner that meets the most needs, in their order, says which one nobody meets.
+  const furthest = sql<number | null>`max(CASE ${firstUnmet} ELSE ${sql.raw(`${needs.length}`)} END)`;
+  const [why] = needs[(await db.select({ furthest }).from(runners).get())?.furthest ?? 0] ?? [];
   return why ? new SandplaneError("no_runner", why) : undefined;
 }
 

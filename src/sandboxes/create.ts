@@ -10,7 +10,7 @@ import { applyDeadlines, LIVE } from "./deadlines.ts";
 import { differingSource, resolveSources, type Sources } from "./origin.ts";
 import { canonical, differingField, resolveSettings } from "./settings.ts";
 import { finishStart, inSandbox, liveSandbox } from "./start.ts";
-import { limitsOf } from "./view.ts";
+import { FIXED, limitsOf } from "./view.ts";
 
 const MOST_ATTEMPTS = 5;
 
@@ -24,9 +24,10 @@ async function draft(
   caller: Caller,
   request: CreateSandbox,
   key: string | undefined,
-  { origin, diskMb }: Sources,
+  sources: Sources,
 ): Promise<Unplaced> {
-  const settings = resolveSettings(request, diskMb);
+  const settings = resolveSettings(request, sources);
+  const { origin } = sources;
   const now = Date.now();
   return {
     ...settings,
@@ -107,7 +108,19 @@ export async function createSandbox(
 export async function forkSandbox(caller: Caller, id: string, request: ForkSandbox, key?: string): Promise<Created> {
   const source = await liveSandbox(caller, id);
   await inSandbox(caller, id, (runner) => runner.request("sandbox.touch", { id, orPaused: true }));
-  const { profile, image, labels, runnerLabels, idleMs } = source;
+  const { profile, labels, runnerLabels, idleMs, isolation, demands, setup } = source;
+  const same = {
+    profile,
+    labels,
+    runnerLabels,
+    idleMs,
+    ...demands,
+    image: source.image,
+    isolation,
+    network: FIXED.network,
+    readOnlyRoot: setup.readOnlyRoot,
+    mounts: setup.mounts,
+  };
   const merged = { env: { ...source.env, ...request.env }, limits: { ...limitsOf(source), ...request.limits } };
-  return createSandbox(caller, { profile, image, labels, runnerLabels, idleMs, ...request, ...merged }, key, source);
+  return createSandbox(caller, { ...same, ...request, ...merged }, key, source);
 }

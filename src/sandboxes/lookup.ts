@@ -10,15 +10,15 @@ import { applyDeadlines, isOverdue, NOT_DELETED } from "./deadlines.ts";
 import { viewSandbox } from "./view.ts";
 
 /** The facts that a call into a sandbox needs, none of which changes once it has run. */
-export type Address = Pick<SandboxRow, "id" | "tenantId" | "runnerId" | "profile" | "isolation">;
+export type Address = Pick<SandboxRow, "id" | "tenantId" | "runnerId" | "profile" | "isolation" | "fallbackReason">;
 
 /** A stale address is harmless, because the runner refuses what is stopped or deleted. */
 const ADDRESS_MS = 60_000;
 const addresses = new Cache<Address>();
 
-export function remember({ id, tenantId, runnerId, profile, isolation, state }: SandboxRow): void {
+export function remember({ id, tenantId, runnerId, profile, isolation, fallbackReason, state }: SandboxRow): void {
   if (["starting", "failed", "deleted"].includes(state)) addresses.delete(id);
-  else addresses.set(id, { id, tenantId, runnerId, profile, isolation }, Date.now() + ADDRESS_MS);
+  else addresses.set(id, { id, tenantId, runnerId, profile, isolation, fallbackReason }, Date.now() + ADDRESS_MS);
 }
 
 export function rememberedAddress(caller: Caller, id: string): Address | undefined {

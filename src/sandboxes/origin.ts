@@ -1,8 +1,10 @@
 import type { CreateSandbox } from "../../protocol/api/sandboxes.ts";
+import { fullReference, SYSTEM_IMAGE } from "../../protocol/images.ts";
 import type { Preparation } from "../../protocol/link.ts";
 import type { Caller } from "../access/caller.ts";
 import { sha256 } from "../access/secrets.ts";
 import type { Origin, SandboxRow } from "../db/schema.ts";
+import { loginFor } from "../images/registries.ts";
 import { findSnapshot } from "../snapshots/snapshots.ts";
 import { splitSeed } from "./seed.ts";
 import { canonical } from "./settings.ts";
@@ -18,6 +20,8 @@ export interface Sources {
   filling?: Filling;
   /** The disk that the snapshot's sandbox had. */
   diskMb?: number | undefined;
+  /** In full. Without one, the runner's default. */
+  image?: string | undefined;
 }
 
 /** Credentials change, and even a hash of a weak one should not be stored, so they are no part of what is asked for. */
@@ -35,11 +39,13 @@ function withoutCredentials({ seed }: CreateSandbox): unknown {
 
 export async function resolveSources(caller: Caller, request: CreateSandbox, source?: SandboxRow): Promise<Sources> {
   const artifacts = request.artifacts?.length ? request.artifacts : undefined;
-  if (!request.seed && !request.snapshot && !artifacts && !source) return { origin: {} };
   const { seed, input } = request.seed ? splitSeed(request.seed) : {};
   const stored = request.snapshot ? await findSnapshot(caller, request.snapshot) : undefined;
   const snapshot = stored && { id: stored.id, bytes: stored.bytes, sha256: stored.sha256 };
+  const image = request.image ? fullReference(request.image) : stored?.image;
+  const pulls = (image !== undefined && image !== SYSTEM_IMAGE && !source) || undefined;
   const origin = {
+    pulls,
     forkOf: source?.id,
     snapshot: snapshot?.id,
     seed: seed && (await sha256(canonical(withoutCredentials(request)))),
@@ -47,12 +53,13 @@ export async function resolveSources(caller: Caller, request: CreateSandbox, sou
       artifacts?.map(({ name, sha256, size }) => ({ name, sha256: sha256.toLowerCase(), size })) ??
       source?.origin.artifacts,
   };
-  const preparation = { tenantId: caller.tenantId, forkOf: source?.id, snapshot, seed, artifacts };
-  return { origin, filling: { preparation, input }, diskMb: stored?.diskMb };
+  const login = pulls && image ? await loginFor(caller, image) : undefined;
+  const preparation = { login, forkOf: source?.id, snapshot, seed, artifacts };
+  return { origin, filling: { preparation, input }, diskMb: stored?.diskMb, image };
 }
 
 export function differingSource(asked: Origin, { origin }: SandboxRow): string | undefined {
   return (Object.keys(asked) as Array<keyof Origin>).find(
-    (key) => asked[key] && canonical(asked[key]) !== canonical(origin[key]),
+    (key) => key !== "pulls" && asked[key] && canonical(asked[key]) !== canonical(origin[key]),
   );
 }

@@ -15,9 +15,11 @@ const MOST_RUNNERS_TRIED = 3;
 const MOST_WAKES = 5;
 
 function specOf(row: SandboxRow): SandboxSpec {
-  const { id, generation, env, idleMs, expiresAt, onTtl } = row;
+  const { id, tenantId, isolation, image, generation, env, idleMs, expiresAt, onTtl } = row;
   return {
     id,
+    tenantId,
+    setup: { ...row.setup, isolation, image },
     generation,
     env,
     idleMs,

@@ -4,7 +4,7 @@ import { isoTime } from "../db/database.ts";
 import type { SandboxRow } from "../db/schema.ts";
 
 /** What every sandbox has, because no other value is supported. */
-export const FIXED = { network: "off", readOnlyRoot: true, tier: "sandbox_edit" } as const;
+export const FIXED = { network: "off", tier: "sandbox_edit" } as const;
 
 export function limitsOf({ millicpus, memoryMb, pids, diskMb }: SandboxRow): SandboxLimits {
   return { cpus: millicpus / 1000, memoryMb, pids, diskMb };
@@ -17,9 +17,9 @@ export function viewSandbox(row: SandboxRow): Sandbox {
   return {
     ...{ id, name, state, reason, runnerId, profile, image, isolation, limits: limitsOf(row), enforcement },
     ...{ ...FIXED, labels, runnerLabels, idleMs: row.idleMs, ttlMs: row.ttlMs, onTtl: row.onTtl },
-    ...{ forkOf, snapshot, artifacts },
+    ...{ ...row.setup, fallbackReason: row.fallbackReason, forkOf, snapshot, artifacts },
     expiresAt: isoTime(row.expiresAt),
     createdAt: isoTime(row.createdAt),
-    description: `Linux sandbox on the ${image} image, working folder ${WORKSPACE}, network ${FIXED.network}, tier ${FIXED.tier}, isolation ${isolation}.`,
+    description: `Linux sandbox on the ${image} image, working folder ${isolation === "host" ? "$PWD" : WORKSPACE}${row.setup.readOnlyWorkspace ? " (read-only)" : ""}, network ${FIXED.network}, tier ${FIXED.tier}, isolation ${isolation === "host" ? "none (host)" : isolation}.`,
   };
 }

@@ -15,8 +15,8 @@ import { removeSnapshot } from "./bucket.ts";
 /** A tar of `/workspace`, `/home/user` and `/tmp`, compressed with zstd. */
 const FORMAT = 1;
 
-export function viewSnapshot({ id, name, sandboxId, bytes, diskMb, createdAt }: SnapshotRow): Snapshot {
-  return { id, name, sandboxId, bytes, diskMb, createdAt: isoTime(createdAt) };
+export function viewSnapshot({ id, name, sandboxId, bytes, diskMb, image, createdAt }: SnapshotRow): Snapshot {
+  return { id, name, sandboxId, bytes, diskMb, image, createdAt: isoTime(createdAt) };
 }
 
 const readyFor = ({ tenantId }: Caller): SQL | undefined =>
@@ -45,11 +45,11 @@ export async function takeSnapshot(
   key?: string,
 ): Promise<Snapshot> {
   const { db, env, tenantId } = caller;
-  const { runnerId, diskMb } = await liveSandbox(caller, sandboxId);
+  const { runnerId, diskMb, image } = await liveSandbox(caller, sandboxId);
   const unfinished = { state: "creating", format: FORMAT, bytes: 0, sha256: "", createdAt: Date.now() } as const;
   const begun = await db
     .insert(snapshots)
-    .values({ id: newId("sn"), idempotencyKey: key, name, tenantId, sandboxId, runnerId, diskMb, ...unfinished })
+    .values({ id: newId("sn"), idempotencyKey: key, name, tenantId, sandboxId, runnerId, diskMb, image, ...unfinished })
     .onConflictDoUpdate({ target: [snapshots.sandboxId, snapshots.idempotencyKey], set: { sandboxId } })
     .returning()
     .get();

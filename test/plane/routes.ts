@@ -16,6 +16,7 @@ export const VALID = {
   "POST execs": ["", { command: "true" }],
   "POST resize": ["", { cols: 80, rows: 24 }],
   "POST seed": ["", { tarball: { base64: "AAAA" } }],
+  "PUT nothing": ["", { username: "a", password: "b" }],
   "POST mkdir": ["", { path: "a" }],
   "POST move": ["", { from: "a", to: "b" }],
   ...Object.fromEntries(["GET files", "PUT files", "DELETE files", "GET stat"].map((route) => [route, ["?path=a"]])),

@@ -23,6 +23,7 @@ export async function startStack({ runner: first = {}, main }: StackOptions = {}
     port: 0,
     folder: join(folder, "plane"),
     adminToken,
+    secretsKey: newSecret("sp"),
     main,
   });
   const admin = apiClient(url, adminToken);

@@ -20,6 +20,16 @@ export const execReport = (sandboxId: string, id: string, more = {}) => ({
 });
 
 /** Speaks a runner's protocol and runs nothing. A test makes it misbehave by replacing `methods`. */
+export const OFFERS = {
+  backend: "bubblewrap",
+  architecture: "amd64",
+  features: [],
+  defaultImage: "system",
+  images: ["system"],
+  mountRoots: [],
+  fallbackReason: null,
+};
+
 export class StandIn {
   readonly credential = newSecret("spr");
   /** Its inventory, by id. */
@@ -93,7 +103,7 @@ export class StandIn {
   async hello() {
     const enforcement = { cpus: "kernel", memoryMb: "kernel", pids: "kernel", diskMb: "kernel" };
     const sandboxes = [...this.sandboxes.values()];
-    const hello = { isolation: "bubblewrap", enforcement, capacity: this.capacity, sandboxes };
+    const hello = { isolation: "bubblewrap", enforcement, offers: OFFERS, capacity: this.capacity, sandboxes };
     return (await this.hub.request("hello", hello)).result;
   }
 

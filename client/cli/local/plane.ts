@@ -12,6 +12,7 @@ export interface PlaneOptions {
   /** Where D1 and the hubs keep their data. */
   folder: string;
   adminToken: string;
+  secretsKey: string;
   /** Another entry than the one in `wrangler.toml`. */
   main?: string;
 }
@@ -56,7 +57,14 @@ function keepingSignals<T>(create: () => T): T {
 }
 
 /** Runs the Worker on local workerd, configured by the same `wrangler.toml` as a deployment. */
-export async function startPlane({ host, port, folder, adminToken, main }: PlaneOptions): Promise<LocalPlane> {
+export async function startPlane({
+  host,
+  port,
+  folder,
+  adminToken,
+  secretsKey,
+  main,
+}: PlaneOptions): Promise<LocalPlane> {
   const config = parse(readFileSync(join(PACKAGE, "wrangler.toml"), "utf8")) as unknown as WranglerConfig;
   const worker = {
     name: config.name,
@@ -68,7 +76,7 @@ export async function startPlane({ host, port, folder, adminToken, main }: Plane
     ),
     modules: true,
     script: await bundle(main ?? join(PACKAGE, config.main)),
-    bindings: { ADMIN_TOKEN: adminToken },
+    bindings: { ADMIN_TOKEN: adminToken, SECRETS_KEY: secretsKey },
     // The usual socket leads through a router with development endpoints, which is slower and not for the public.
     unsafeDirectSockets: [{ host, port }],
   };

@@ -3,9 +3,10 @@ import { chmodSync, existsSync, mkdirSync, readFileSync, rmSync } from "node:fs"
 import { join, resolve } from "node:path";
 import { newSecret } from "../../../protocol/ids.ts";
 import { shellQuote } from "../../../protocol/shell.ts";
-import { NoBackend, runDaemon } from "../../../runners/daemon/daemon.ts";
+import { runDaemon } from "../../../runners/daemon/daemon.ts";
 import { openExclusive } from "../../../runners/daemon/exclusive.ts";
 import { joinedId, writePrivateJson } from "../../../runners/daemon/identity.ts";
+import { NoBackend } from "../../../runners/daemon/probe.ts";
 import { loadSettings } from "../../../runners/daemon/settings.ts";
 import { hasCode, Sandplane } from "../../sdk/index.ts";
 import { defaultBase } from "../base.ts";
@@ -22,6 +23,7 @@ export interface UpFlags {
 interface Secrets {
   adminToken: string;
   token?: string;
+  secretsKey?: string;
 }
 
 function loadSecrets(path: string): Secrets {
@@ -30,7 +32,7 @@ function loadSecrets(path: string): Secrets {
     return JSON.parse(readFileSync(path, "utf8"));
   } catch {
     // The parser's own message would quote the tokens.
-    throw new Error(`cannot read ${path}: remove it to get new tokens`);
+    throw new Error(`cannot read ${path}: remove it to get new tokens, and then store any secrets again`);
   }
 }
 
@@ -68,12 +70,13 @@ export async function up(flags: UpFlags, signal: AbortSignal): Promise<void> {
   const lock = openExclusive(join(folder, "lock"), `another "sandplane up" is using ${base}`);
   // Its presence says that the plane is ready.
   rmSync(credentialsPath, { force: true });
-  const { adminToken, token: savedToken } = loadSecrets(secretsPath);
-  const { url, miniflare } = await startPlane({ host: flags.host, port: flags.port, folder, adminToken });
+  const { adminToken, token: savedToken, secretsKey = newSecret("sp") } = loadSecrets(secretsPath);
+  writePrivateJson(secretsPath, { adminToken, token: savedToken, secretsKey });
+  const { url, miniflare } = await startPlane({ host: flags.host, port: flags.port, folder, adminToken, secretsKey });
   try {
     const admin = new Sandplane({ url, token: adminToken });
     const token = await workingToken(url, admin, savedToken);
-    writePrivateJson(secretsPath, { adminToken, token });
+    writePrivateJson(secretsPath, { adminToken, token, secretsKey });
     const announced = Promise.withResolvers<string | undefined>();
     void announced.promise.then((withoutRunner) => {
       writePrivateJson(credentialsPath, { url, token, adminToken });
@@ -83,6 +86,7 @@ export async function up(flags: UpFlags, signal: AbortSignal): Promise<void> {
       await runDaemon({
         settings: { ...settings, runner: { ...settings.runner, url } },
         base: runnerBase,
+        ownPaths: [base, flags.config],
         joinToken: joinedId(runnerBase) ? undefined : (await admin.runners.create({ name: "local" })).token,
         signal,
         stopSandboxes: true,

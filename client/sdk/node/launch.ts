@@ -75,7 +75,7 @@ export class Launch {
       ttlMs: SAFETY_TTL_MS,
       ...create,
       ...(image && { image }),
-      ...(mounts?.length && { mounts }),
+      ...(mounts?.length && { mounts: [...mounts] }),
     });
     this.#temporary = { sandbox, stopRenewing: create?.ttlMs === undefined ? keepAlive(sandbox) : () => {} };
     return sandbox;

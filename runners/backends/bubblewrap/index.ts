@@ -1,22 +1,20 @@
-import { chmodSync, existsSync, mkdirSync, readdirSync, realpathSync, rmSync } from "node:fs";
+import { existsSync, realpathSync, rmSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import type { Enforcement, SandboxLimits } from "../../../protocol/api/sandboxes.ts";
 import { messageOf } from "../../../protocol/errors.ts";
-import { GUEST_PATHS, GUEST_SOCKET } from "../../../protocol/guest.ts";
+import { GUEST_SOCKET } from "../../../protocol/guest.ts";
 import { newId } from "../../../protocol/ids.ts";
-import type { Backend, BackendContext } from "../backend.ts";
+import type { Backend, BackendContext, Shape } from "../backend.ts";
 import { type CgroupRoots, claimCgroups } from "../cgroup-roots.ts";
 import { removeCgroups, SandboxCgroups, thawCgroups } from "../cgroups.ts";
 import { diskOf, probeDisks, releaseDisk } from "../disks.ts";
-import { BUN, GUEST_ENTRY } from "../launcher.ts";
 import { findByArgument, identify, killAndWait, type ProcessId } from "../processes.ts";
+import { guestCommand } from "../runtime.ts";
 import { type Slot, slotsFolder } from "../slot.ts";
 import { bubblewrapArguments } from "./arguments.ts";
 import { checkRoot, prepareSlot } from "./ids.ts";
-import { buildSystemRoot, sharedFolders } from "./system-image.ts";
 
 interface Note {
-  root: string;
   cgroups: string[];
   /** Absent while the launch is under way. */
   processes?: ProcessId[];
@@ -36,25 +34,20 @@ function findProgram(): string {
 
 export class Bubblewrap implements Backend {
   readonly isolation = "bubblewrap";
-  /** Why limits fall to the watchdog, if they do. */
-  readonly withoutCgroups: string | undefined;
+  readonly features = [];
+  readonly shortfalls: string[] = [];
   withoutDisks: string | undefined;
   readonly #context: BackendContext;
   readonly #cgroups: CgroupRoots | undefined;
-  readonly #shared = sharedFolders();
-  readonly #roots: string;
-  /** Each daemon builds its own, because guests of earlier ones still run on theirs. */
-  readonly #root = newId("sl");
-  #staged = { bwrap: "", bun: "", root: "", slots: "" };
+  #staged = { bwrap: "", bun: "", runtime: "", root: "", slots: "" };
 
   private constructor(context: BackendContext) {
     this.#context = context;
-    this.#roots = join(context.base, "roots");
     try {
-      if (!context.useCgroups) throw new Error("runner.cgroups is off");
+      if (!context.settings.runner.cgroups) throw new Error("runner.cgroups is off");
       this.#cgroups = claimCgroups();
     } catch (error) {
-      this.withoutCgroups = messageOf(error);
+      this.shortfalls.push(`no cgroups, so a watchdog keeps the limits: ${messageOf(error)}`);
     }
   }
 
@@ -66,30 +59,33 @@ export class Bubblewrap implements Backend {
   static async open(context: BackendContext): Promise<Bubblewrap> {
     const program = findProgram();
     checkRoot();
-    const exposed = sharedFolders().find((folder) => `${context.base}/`.startsWith(`${folder}/`));
+    const exposed = context.systemImage.shared.find((folder) => `${context.base}/`.startsWith(`${folder}/`));
     if (exposed) throw new Error(`runner.base cannot be under ${exposed}, which every sandbox can read`);
     const backend = new Bubblewrap(context);
     await backend.#prepare(program);
     return backend;
   }
 
-  async launch(slot: Slot, limits: SandboxLimits): Promise<void> {
+  async launch(slot: Slot, { limits, image }: Shape): Promise<void> {
     // A slot stays as it was made, whatever this runner could do now.
     const createMb = this.withoutDisks === undefined && !existsSync(slot.path) ? limits.diskMb : undefined;
     const onDisk = createMb !== undefined || existsSync(slot.diskFile);
     const ids = prepareSlot(slot, onDisk);
     const cgroups = this.#cgroupsOf(slot);
-    const note: Note = { root: this.#root, cgroups: cgroups?.folders ?? [] };
+    const note: Note = { cgroups: cgroups?.folders ?? [] };
     slot.writeNote(note);
     rmSync(join(slot.socketFolder, GUEST_SOCKET), { force: true });
     cgroups?.create(ids.owner);
-    const { bwrap, bun, root, slots } = this.#staged;
+    const { bwrap, bun, runtime, root, slots } = this.#staged;
     const staged = join(slots, slot.id);
     const disk = onDisk ? diskOf(slot, staged, createMb) : undefined;
     const files = disk?.mountPoint ?? staged;
-    const layout = { root, bun, shared: this.#shared, slot: staged, files, cgroups: cgroups?.mounts ?? [] };
-    const boot = { cgroups: this.#cgroups?.version ?? null, measureDisk: !disk };
-    const argv = [bwrap, ...bubblewrapArguments(layout, boot, this.#tag(slot))];
+    const layout = { root, bun, runtime, shared: image.shared, slot: staged, files, cgroups: cgroups?.mounts ?? [] };
+    const boot = { mode: "namespaces" as const, cgroups: this.#cgroups?.version ?? null, measureDisk: !disk };
+    const argv = [
+      bwrap,
+      ...bubblewrapArguments(layout, guestCommand(this.#context.runtime, image, boot, this.#tag(slot))),
+    ];
     const { pid, parentPid } = await this.#context.launcher
       .call("launch", { argv, ...ids, cgroup: cgroups?.entry, disk })
       .catch((error: Error) => {
@@ -126,34 +122,18 @@ export class Bubblewrap implements Backend {
     }
   }
 
-  async tidy(slots: Slot[]): Promise<void> {
-    const used = new Set([this.#root, ...slots.map((slot) => slot.readNote<Note>()?.root)]);
-    for (const name of readdirSync(this.#roots).filter((each) => !used.has(each))) {
-      await this.#context.launcher.call("remove", { path: join(this.#roots, name) });
-    }
-  }
-
   async #prepare(program: string): Promise<void> {
-    const { base, launcher } = this.#context;
-    const root = join(this.#roots, this.#root);
-    const script = join(root, GUEST_PATHS.script);
-    mkdirSync(this.#roots, { recursive: true });
-    buildSystemRoot(root);
-    await launcher.call("bundle", { entry: GUEST_ENTRY, outfile: script });
-    chmodSync(`${script}.jsc`, 0o644);
-    const [bwrap = "", bun = "", stagedRoot = "", slots = ""] = await launcher.stage([
-      program,
-      BUN,
-      root,
-      slotsFolder(base),
-    ]);
+    const { base, launcher, runtime, systemImage } = this.#context;
+    const paths = [program, runtime.bun, runtime.folder, systemImage.root, slotsFolder(base)];
+    const [bwrap = "", bun = "", folder = "", root = "", slots = ""] = await launcher.stage(paths);
     // Security modules grant bubblewrap its rights by path, so a system's own copy runs from where it is.
-    this.#staged = { bwrap: program.startsWith("/usr/") ? program : bwrap, bun, root: stagedRoot, slots };
-    this.withoutDisks = await probeDisks(launcher, join(this.#roots, newId("sl")));
+    this.#staged = { bwrap: program.startsWith("/usr/") ? program : bwrap, bun, runtime: folder, root, slots };
+    this.withoutDisks = await probeDisks(launcher, join(base, newId("sl")));
+    if (this.withoutDisks) this.shortfalls.push(`no disks, so a watchdog keeps limits.diskMb: ${this.withoutDisks}`);
   }
 
   #tag(slot: Slot): string {
-    return `sandplane-${this.#context.runnerId}-${slot.id}`;
+    return slot.tag(this.#context.runnerId);
   }
 
   #cgroupsOf(slot: Slot): SandboxCgroups | undefined {

@@ -1,9 +1,9 @@
 import { type Call, Channel } from "../../../protocol/call.ts";
 import { SandplaneError } from "../../../protocol/errors.ts";
-import { WRITABLE_PATHS } from "../../../protocol/guest.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
+import { boot, OWN_PATHS } from "../boot.ts";
 import { inSlices, type Steps } from "../files/steps.ts";
-import { readInto, SEEK, seek, unless } from "../files/system.ts";
+import { asBytes, readInto, SEEK, seek, unless } from "../files/system.ts";
 import { errorAt } from "./errors.ts";
 import { openTop } from "./folders.ts";
 import { END_BYTES, encodeHeader } from "./tar/encode.ts";
@@ -74,7 +74,7 @@ function* writeEntry(output: Output, { entry, fd, hasHoles }: Found, keepHoles: 
 function* writeFolders(folders: readonly string[], capturing: boolean, call: Call): Steps {
   const output = new Output(call);
   for (const folder of folders) {
-    const walk = new Walk();
+    const walk = new Walk(capturing ? boot.mounts?.map((target) => asBytes(target.slice(1))) : []);
     try {
       for (const found of walk.from(openTop(folder), capturing ? folder.slice(1) : undefined)) {
         if (found) yield* writeEntry(output, found, capturing);
@@ -110,5 +110,5 @@ export function checkPack(folder: string, call: Call): Promise<void> {
 }
 
 export function capture(call: Call): Promise<void> {
-  return inSlices(writeFolders(WRITABLE_PATHS, true, call), undefined, true);
+  return inSlices(writeFolders(OWN_PATHS, true, call), undefined, true);
 }

@@ -28,7 +28,12 @@ export class Walk {
   readonly #levels: Array<{ fd: number; prefix: ByteString; listed: Listed[] }> = [];
   readonly #firstLinks = new Map<string, ByteString>();
   readonly #remembered = new Remembered();
+  readonly #leftOut: Set<ByteString>;
   #file: number | undefined;
+
+  constructor(leftOut: ByteString[] = []) {
+    this.#leftOut = new Set(leftOut);
+  }
 
   /** It takes over the descriptor. With a `name`, the folder is an entry too, and all paths start with that. */
   *from(top: number, name?: ByteString): Generator<Found | undefined, void> {
@@ -40,6 +45,7 @@ export class Walk {
         const next = level.listed.pop();
         this.path = prefix + (next?.name ?? "");
         if (next) {
+          if (this.#leftOut.has(this.path)) continue;
           checkPath(this.path, this.#levels.length);
           // What was removed since it was listed is simply not there.
           yield unless("ENOENT", () => this.#visit(fd, next));

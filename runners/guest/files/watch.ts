@@ -1,17 +1,17 @@
-import { closeSync, constants, readlinkSync } from "node:fs";
+import { closeSync, constants } from "node:fs";
 import type { FileChange } from "../../../protocol/api/files.ts";
 import { sleep } from "../../../protocol/async.ts";
 import { toBytes } from "../../../protocol/bytes.ts";
 import { type Call, Channel } from "../../../protocol/call.ts";
 import { SandplaneError } from "../../../protocol/errors.ts";
 import { absolute, childPath } from "../../../protocol/paths.ts";
-import { RESOLVE } from "../../linux/open.ts";
+import { RESOLVE, realPathOf } from "../../linux/open.ts";
 import type { ByteString } from "../archive/tar/entry.ts";
 import { errno, failedWith } from "./errors.ts";
 import { IN, Inotify, type Notice } from "./inotify.ts";
 import { closing, findFolder, fullPath, isTemporary } from "./paths.ts";
 import { inSlices, type Steps } from "./steps.ts";
-import { asText, listMore, pathOf, reopen, status, unless } from "./system.ts";
+import { asText, listMore, reopen, status, unless } from "./system.ts";
 
 /** Each takes kernel memory, from an allowance that the host's other programs share. */
 const WATCHED_FOLDERS = 50_000;
@@ -62,7 +62,7 @@ class Watch {
   }
 
   *start(): Steps {
-    const realPath = closing(findFolder(fullPath(this.#path)), (fd) => readlinkSync(pathOf(fd), "latin1"));
+    const realPath = closing(findFolder(fullPath(this.#path)), realPathOf);
     this.#top = yield* this.#add(realPath, this.#path, false);
   }
 

@@ -12,10 +12,8 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { ARTIFACTS, GUEST_PATHS, USER, WORKSPACE } from "../../../protocol/guest.ts";
-import { CONTROLLERS } from "../cgroup-roots.ts";
-
-export const HOSTNAME = "sandbox";
+import { ARTIFACTS, GUEST_PATHS, HOSTNAME, MOUNTS, USER, WORKSPACE } from "../../../protocol/guest.ts";
+import { CONTROLLERS } from "../../backends/cgroup-roots.ts";
 
 /** The host's programs. On most systems all but the first are links into it. */
 const PROGRAM_FOLDERS = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
@@ -75,11 +73,12 @@ export function buildSystemRoot(root: string): void {
     ARTIFACTS,
     WORKSPACE,
     USER.home,
+    MOUNTS,
+    GUEST_PATHS.runtime,
     GUEST_PATHS.socket,
     ...cgroups,
   ];
   for (const path of [...mountPoints, ...sharedFolders()]) makeFolder(join(root, path));
-  for (const path of [GUEST_PATHS.runtime, GUEST_PATHS.script]) makeFile(join(root, path), "");
   for (const [name, text] of Object.entries(GENERATED_ETC)) makeFile(join(root, "etc", name), text);
   for (const name of [...readdirSync("/etc").filter((name) => SHARED_ETC.test(name)), ...SHARED_TRUST]) {
     copyPublic(join("/etc", name), join(root, "etc", name), statSync(join("/etc", name), { throwIfNoEntry: false }));
