@@ -4,6 +4,7 @@ import { registerAdministration } from "./administration.ts";
 import { registerCp } from "./cp.ts";
 import { OWN_FAILURE, reportError } from "./exit.ts";
 import { registerFiles } from "./files.ts";
+import { registerImages } from "./images.ts";
 import { registerLogs } from "./logs.ts";
 import { registerRun } from "./run.ts";
 import { registerRunner } from "./runner.ts";
@@ -30,6 +31,7 @@ registerCp(program);
 registerFiles(program);
 registerStates(program);
 registerAdministration(program);
+registerImages(program);
 registerRunner(program);
 
 try {

@@ -1,5 +1,6 @@
 import { Runners, Tenants, Tokens } from "./administration.ts";
 import { Http } from "./http.ts";
+import { Registries } from "./registries.ts";
 import { Sandboxes } from "./sandboxes.ts";
 import { type SandplaneOptions, settingsFrom } from "./settings.ts";
 import { Snapshots } from "./snapshots.ts";
@@ -12,6 +13,7 @@ export class Sandplane {
   readonly tenants: Tenants;
   readonly tokens: Tokens;
   readonly runners: Runners;
+  readonly registries: Registries;
 
   constructor(options: SandplaneOptions = {}) {
     const settings = settingsFrom(options);
@@ -22,5 +24,6 @@ export class Sandplane {
     this.tenants = new Tenants(http, "/tenants");
     this.tokens = new Tokens(http, "/tokens");
     this.runners = new Runners(http, "/runners");
+    this.registries = new Registries(http);
   }
 }

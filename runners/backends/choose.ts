@@ -1,18 +1,18 @@
 import type { Settings } from "../daemon/settings.ts";
 import type { OpenBackend } from "./backend.ts";
-import { Bubblewrap } from "./bubblewrap/index.ts";
+import { openBubblewrap } from "./bubblewrap/index.ts";
+import { openDocker, openPodman } from "./engine/index.ts";
 import { openHost } from "./host/index.ts";
+import { openNsjail } from "./nsjail/index.ts";
 
 export type BackendName = Exclude<Settings["runner"]["backend"], "auto">;
 
-const unbuilt: OpenBackend = () => Promise.reject(new Error("it is not built"));
-
 /** In the order in which they are tried. */
 export const BACKENDS: Record<BackendName, OpenBackend> = {
-  bubblewrap: Bubblewrap.open,
-  docker: unbuilt,
-  podman: unbuilt,
-  nsjail: unbuilt,
+  bubblewrap: openBubblewrap,
+  docker: openDocker,
+  podman: openPodman,
+  nsjail: openNsjail,
   host: openHost,
 };
 

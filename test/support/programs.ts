@@ -16,18 +16,31 @@ const PACKAGES = {
   tmux: "tmux",
 };
 
+const APT_LOCK = "/run/lock/sandplane-tests-apt";
+/** Debian's packages ask the policy script before they start a service. */
+const INSTALL = `policy=/usr/sbin/policy-rc.d
+[ -e $policy ] || { trap "rm $policy" EXIT; printf '#!/bin/sh\\nexit 101\\n' >$policy; chmod +x $policy; }
+apt-get update -qq
+apt-get install -qq -y --no-install-recommends --no-remove "$@"`;
+
 /** Sandboxes see only the system's own folders, so a copy elsewhere on the PATH is no use. */
 const isInstalled = (program: string) =>
-  spawnSync("/bin/sh", ["-c", 'command -v "$0"', program], {
+  spawnSync("/bin/sh", ["-c", 'command -v "$0" || [ -e "$0" -a -z "${0%%/*}" ]', program], {
     env: { PATH: "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin" },
   }).status === 0;
 
-export function setup() {
-  const missing = Object.entries(PACKAGES).flatMap(([program, name]) => (isInstalled(program) ? [] : name));
+/** Installs what is missing. A key is a program, or the path of a file. Test files that run at once take turns. */
+export function needPrograms(packages: Record<string, string>) {
+  const missing = Object.entries(packages).flatMap(([program, name]) => (isInstalled(program) ? [] : name));
   if (missing.length === 0) return;
   if (process.getuid?.() !== 0 || !isInstalled("apt-get"))
     throw new Error(`the tests need these packages: ${missing.join(" ")}`);
-  const options = { stdio: "inherit", env: { ...process.env, DEBIAN_FRONTEND: "noninteractive" } } as const;
-  execFileSync("apt-get", ["update", "-qq"], options);
-  execFileSync("apt-get", ["install", "-qq", "-y", "--no-install-recommends", ...missing], options);
+  execFileSync("flock", [APT_LOCK, "sh", "-ec", INSTALL, "sh", ...missing], {
+    stdio: "inherit",
+    env: { ...process.env, DEBIAN_FRONTEND: "noninteractive" },
+  });
+}
+
+export function setup() {
+  needPrograms(PACKAGES);
 }

@@ -140,3 +140,5 @@ export class Bubblewrap implements Backend {
     return this.#cgroups && new SandboxCgroups(this.#cgroups, this.#tag(slot));
   }
 }
+
+export const openBubblewrap = Bubblewrap.open;
