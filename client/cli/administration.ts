@@ -97,6 +97,7 @@ const RUNNER_COLUMNS: Columns<Runner> = {
   STATE: (runner) => runner.state,
   TENANT: (runner) => runner.tenantId ?? "shared",
   ISOLATION: (runner) => runner.isolation,
+  ARCH: (runner) => runner.offers?.architecture,
   ...usageColumns<Runner>((runner) => runner.capacity),
   LABELS: (runner) => showPairs(runner.labels),
 };

@@ -5,3 +5,7 @@ import { join } from "node:path";
 export function defaultBase(): string {
   return join(process.env.XDG_STATE_HOME || join(homedir(), ".local", "state"), "sandplane");
 }
+
+export function defaultRunnerBase(): string {
+  return join(defaultBase(), "daemon");
+}

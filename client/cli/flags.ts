@@ -2,11 +2,16 @@ import type { Command } from "commander";
 import type { Artifact, CreateOptions, Command as ExecCommand, ForkOptions, StartOptions } from "../sdk/index.ts";
 import { envFile } from "./env-file.ts";
 import { artifact, type SeedFlags, withSeedFlags } from "./sources.ts";
-import { amount, duration, megabytes, type Pairs, pair, variable } from "./values.ts";
+import { amount, duration, megabytes, mount, type Pairs, pair, variable } from "./values.ts";
 
 export interface SandboxFlags extends SeedFlags {
   profile?: string;
   image?: string;
+  isolation?: CreateOptions["isolation"];
+  arch?: CreateOptions["architecture"];
+  minEnforcement?: CreateOptions["minEnforcement"];
+  writableRoot?: boolean;
+  mount?: CreateOptions["mounts"];
   network?: CreateOptions["network"];
   label?: Pairs;
   runnerLabel?: Pairs;
@@ -31,7 +36,14 @@ export function withLimitFlags(command: Command): Command {
 export function withSandboxFlags(command: Command): Command {
   command
     .option("--profile <name>", "named defaults for the sandbox")
-    .option("--image <name>", "the root filesystem")
+    .option("--image <reference>", "the root filesystem, such as python:3.13")
+    .option("--writable-root", "give the root filesystem a private writable layer")
+    .option("--mount <path:target[:rw]>", "mount a folder or file of the runner's host (repeatable)", mount)
+    .option("--isolation <list>", "what is acceptable, such as gvisor,docker. host isolates nothing", (list) =>
+      list.split(","),
+    )
+    .option("--arch <name>", "use only an amd64 or only an arm64 runner")
+    .option("--min-enforcement <how>", "kernel refuses a runner whose limits are kept by a watchdog")
     .option("--network <mode>", "off or on")
     .option("--runner-label <key=value>", "use only a runner with this label (repeatable)", pair);
   return withSeedFlags(withLimitFlags(command))
@@ -46,7 +58,11 @@ export function limitsOf({ cpus, memory, pids, disk }: SandboxFlags): CreateOpti
 /** All but the seed, which is `fillingOf`'s. */
 export function sandboxOptions(flags: SandboxFlags): CreateOptions {
   const { profile, image, network, label: labels, runnerLabel: runnerLabels, artifact: artifacts, snapshot } = flags;
-  return { profile, image, network, labels, runnerLabels, limits: limitsOf(flags), artifacts, snapshot };
+  const { isolation, arch: architecture, minEnforcement, mount: mounts } = flags;
+  return {
+    ...{ profile, image, network, labels, runnerLabels, limits: limitsOf(flags), artifacts, snapshot },
+    ...{ isolation, architecture, minEnforcement, mounts, readOnlyRoot: flags.writableRoot ? false : undefined },
+  };
 }
 
 export interface EnvFlags {
@@ -89,6 +105,7 @@ export function lifeOptions(flags: LifeFlags): ForkOptions {
 export interface ExecFlags extends EnvFlags {
   command?: string;
   cwd?: string;
+  user?: StartOptions["user"];
   timeout?: number;
   interactive?: boolean;
 }
@@ -98,13 +115,14 @@ export function withExecFlags(command: Command): Command {
     .argument("[argv...]", "the program and its arguments, after --")
     .option("-c, --command <text>", "run this with the shell, instead of argv")
     .option("--cwd <path>", "working folder; a relative path is under /workspace")
+    .option("-u, --user <name>", "user (the default), or root where the profile allows it")
     .option("--timeout <duration>", "end the command after this long, such as 30s (default: never)", duration)
     .option("-i, --interactive", "forward stdin");
 }
 
 export function execOptions(flags: ExecFlags): StartOptions {
-  const { cwd, timeout, interactive } = flags;
-  return { env: envOf(flags), cwd, timeoutMs: timeout || undefined, openStdin: interactive };
+  const { cwd, user, timeout, interactive } = flags;
+  return { env: envOf(flags), cwd, user, timeoutMs: timeout || undefined, openStdin: interactive };
 }
 
 export function commandOf(argv: string[], { command }: ExecFlags): ExecCommand {

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { Command } from "commander";
 import { registerAdministration } from "./administration.ts";
 import { registerCp } from "./cp.ts";
+import { registerDoctor } from "./doctor.ts";
 import { OWN_FAILURE, reportError } from "./exit.ts";
 import { registerFiles } from "./files.ts";
 import { registerImages } from "./images.ts";
@@ -33,6 +34,7 @@ registerStates(program);
 registerAdministration(program);
 registerImages(program);
 registerRunner(program);
+registerDoctor(program);
 
 try {
   await program.parseAsync();

@@ -1,7 +1,6 @@
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import type { Command } from "commander";
-import { defaultBase } from "./base.ts";
+import { defaultRunnerBase } from "./base.ts";
 import { shutdownSignal } from "./shutdown.ts";
 
 type RunnerFlags = Partial<Record<"url" | "token" | "tokenFile" | "base" | "backend" | "config", string>>;
@@ -11,7 +10,7 @@ async function runRunner({ token, config, ...flags }: RunnerFlags): Promise<void
   const { loadSettings } = await import("../../runners/daemon/settings.ts");
   const { runDaemon } = await import("../../runners/daemon/daemon.ts");
   const settings = loadSettings(flags, process.env, config);
-  const { tokenFile, url = process.env.SANDPLANE_URL, base = join(defaultBase(), "daemon") } = settings.runner;
+  const { tokenFile, url = process.env.SANDPLANE_URL, base = defaultRunnerBase() } = settings.runner;
   const joinToken = (token ?? (tokenFile ? readFileSync(tokenFile, "utf8") : process.env.SANDPLANE_TOKEN))?.trim();
   await runDaemon({
     settings: { ...settings, runner: { ...settings.runner, url } },

@@ -19,6 +19,7 @@ const SANDBOX_COLUMNS: Columns<Sandbox> = {
   ID: (sandbox) => sandbox.id,
   NAME: (sandbox) => sandbox.name,
   STATE: (sandbox) => sandbox.state,
+  ISOLATION: (sandbox) => sandbox.isolation,
   CPUS: (sandbox) => sandbox.limits.cpus,
   MEMORY: (sandbox) => `${sandbox.limits.memoryMb}m`,
   CREATED: (sandbox) => showTime(sandbox.createdAt),

@@ -1,4 +1,5 @@
 import { InvalidArgumentError } from "commander";
+import type { Mount } from "../../protocol/api/sandboxes.ts";
 
 export type Pairs = Record<string, string>;
 
@@ -27,6 +28,12 @@ export function amount(text: string): number {
 
 export function repeated(text: string, earlier: string[] = []): string[] {
   return [...earlier, text];
+}
+
+export function mount(text: string, earlier: Mount[] = []): Mount[] {
+  const [, path, target, mode] = /^([^:]+):([^:]+)(?::(ro|rw))?$/.exec(text) ?? [];
+  if (!path || !target) throw new InvalidArgumentError("Give PATH:TARGET, with :rw after it to allow writing.");
+  return [...earlier, { path, target, mode: mode === "rw" ? "rw" : "ro" }];
 }
 
 export function pair(text: string, earlier: Pairs = {}): Pairs {

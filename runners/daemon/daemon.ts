@@ -11,6 +11,7 @@ import { execMethods } from "./exec-methods.ts";
 import { Execs } from "./execs.ts";
 import { createFetching } from "./fetching/index.ts";
 import { fileMethods } from "./files.ts";
+import { beat } from "./heartbeat.ts";
 import { identify } from "./identity.ts";
 import { stayConnected } from "./link.ts";
 import { closedPaths, MountRules } from "./mounts.ts";
@@ -94,6 +95,8 @@ export async function runDaemon({ settings, joinToken, signal, ...options }: Dae
       fallbackReason,
     });
     let connected: Peer<HubMethods> | undefined;
+    const heartbeat = beat(base, () => connected !== undefined && !connected.closed);
+    cleanUp.push(heartbeat.stop);
     // If this fails, so has the link, and the next hello says the same.
     cleanUp.push(images.watch(() => void connected?.request("offer", offers()).catch(() => {})));
     const greet = async (hub: Peer<HubMethods>): Promise<void> => {
@@ -109,6 +112,7 @@ export async function runDaemon({ settings, joinToken, signal, ...options }: Dae
       connected = hub;
       sandboxes.correct((await hub.request("hello", hello)).result);
       reporter.connected(hub);
+      heartbeat.now();
       log.info({ runnerId: identity.id, isolation, enforcement }, "online");
       options.onOnline?.();
     };

@@ -41,13 +41,10 @@ test.for([
 
 test.for([
   ...Object.entries({
-    mounts: [],
     network: "on",
-    image: "alpine",
     profile: "workstation",
   }).map(([field, value]) => ["POST /v1/sandboxes", { [field]: value }]),
   ["PATCH SANDBOX", { network: { allow: ["example.com"] } }],
-  ["POST SANDBOX/execs", { command: "true", user: "root" }],
   ["POST /v1/tokens", { name: "t", sandboxId: "s" }],
   ["POST /v1/approvals/one", {}],
 ])("%s with %j is not supported yet", async ([request, body]) => {

@@ -1,4 +1,5 @@
 import { execFileSync, spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
 
 /** What the tests run, on the host or in sandboxes, and Debian's package for each. */
 const PACKAGES = {
@@ -25,9 +26,11 @@ apt-get install -qq -y --no-install-recommends --no-remove "$@"`;
 
 /** Sandboxes see only the system's own folders, so a copy elsewhere on the PATH is no use. */
 const isInstalled = (program: string) =>
-  spawnSync("/bin/sh", ["-c", 'command -v "$0" || [ -e "$0" -a -z "${0%%/*}" ]', program], {
-    env: { PATH: "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin" },
-  }).status === 0;
+  program.startsWith("/")
+    ? existsSync(program)
+    : spawnSync("/bin/sh", ["-c", 'command -v "$0"', program], {
+        env: { PATH: "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin" },
+      }).status === 0;
 
 /** Installs what is missing. A key is a program, or the path of a file. Test files that run at once take turns. */
 export function needPrograms(packages: Record<string, string>) {

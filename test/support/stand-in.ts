@@ -39,6 +39,8 @@ export class StandIn {
   readonly methods = {};
   capacity = { sandboxes: 1000, cpus: 1000, memoryMb: 1_000_000 };
   id = "";
+  /** What its hello says, besides the usual. */
+  claims = {};
   url = "";
   socket: WebSocket;
   hub: Peer;
@@ -103,7 +105,14 @@ export class StandIn {
   async hello() {
     const enforcement = { cpus: "kernel", memoryMb: "kernel", pids: "kernel", diskMb: "kernel" };
     const sandboxes = [...this.sandboxes.values()];
-    const hello = { isolation: "bubblewrap", enforcement, offers: OFFERS, capacity: this.capacity, sandboxes };
+    const hello = {
+      isolation: "bubblewrap",
+      enforcement,
+      offers: OFFERS,
+      capacity: this.capacity,
+      sandboxes,
+      ...this.claims,
+    };
     return (await this.hub.request("hello", hello)).result;
   }
 
@@ -131,9 +140,10 @@ export async function joinStandIn(stack, register = {}) {
   return runner;
 }
 
-export async function addStandIn(stack, { capacity = {}, methods = {}, ...register } = {}) {
+export async function addStandIn(stack, { capacity = {}, methods = {}, claims = {}, ...register } = {}) {
   const runner = await joinStandIn(stack, register);
   Object.assign(runner.capacity, capacity);
+  Object.assign(runner.claims, claims);
   Object.assign(runner.methods, methods);
   await runner.connect();
   return runner;
