@@ -1,4 +1,6 @@
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
+import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Logger } from "pino";
 import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
@@ -17,6 +19,8 @@ import { connectGuest, type Guest } from "./guest.ts";
 const REFILL_DELAY_MS = 25;
 const PARALLEL_LAUNCHES = availableParallelism() * 3;
 const POOL_LIMITS = PROFILES.default.limits;
+
+const makerFile = (slot: Slot): string => join(slot.path, "isolation");
 
 export interface GuestsOptions {
   base: string;
@@ -91,6 +95,7 @@ export class Guests {
       await this.destroy(slot);
       const late = (): Error => new Error(`the guest did not start within ${LIMITS.startMs} ms`);
       await withDeadline(this.#options.backend.launch(slot, shape), LIMITS.startMs, late);
+      if (!existsSync(makerFile(slot))) writeFileSync(makerFile(slot), this.#options.backend.isolation);
       return await connectGuest(slot);
     } catch (error) {
       await this.destroy(slot);
@@ -101,14 +106,18 @@ export class Guests {
     }
   }
 
-  destroy(slot: Slot): Promise<void> {
-    return this.#options.backend.destroy(slot);
+  async destroy(slot: Slot): Promise<void> {
+    if (!this.#isForeign(slot)) return this.#options.backend.destroy(slot);
+    // It fails if the guest has gone, and also when it goes.
+    await connectGuest(slot)
+      .then(({ peer }) => peer.request("guest.exit", null))
+      .catch(() => {});
   }
 
   /** Removes the files too. */
   async discard(slot: Slot): Promise<void> {
     await this.destroy(slot);
-    await this.#options.backend.remove?.(slot);
+    if (!this.#isForeign(slot)) await this.#options.backend.remove?.(slot);
     await this.#options.launcher.call("remove", { path: slot.path });
   }
 
@@ -129,6 +138,12 @@ export class Guests {
     clearTimeout(this.#refillTimer);
     await this.#refilling;
     await Promise.all(this.#pool.splice(0).map(({ slot }) => this.discard(slot)));
+  }
+
+  /** Only the backend that made a slot understands what it noted there. */
+  #isForeign(slot: Slot): boolean {
+    const maker = existsSync(makerFile(slot)) && readFileSync(makerFile(slot), "utf8");
+    return Boolean(maker) && maker !== this.#options.backend.isolation;
   }
 
   async #launchNew(shape: Shape): Promise<Guest> {

@@ -69,10 +69,10 @@ export class Sandbox {
         return this.#remove(failure.message, failure);
       }
       if (state === "stopped" || !slot) return this.#endRun();
+      if (!this.#context.shapes.owns(this.#record)) return this.#stop("its runner has changed to another backend");
       const guest = await connectGuest(this.#context.guests.slot(slot)).catch(() => undefined);
-      if (guest && this.#context.shapes.owns(this.#record)) return void this.#begin(guest, runningExecs);
-      await guest?.peer.request("guest.exit", null).catch(() => {});
-      await this.#stop(guest ? "its runner has changed to another backend" : "it ended while its runner was down");
+      if (guest) this.#begin(guest, runningExecs);
+      else await this.#stop("it ended while its runner was down");
     });
   }
 

@@ -1,6 +1,6 @@
-import fc from "fast-check";
 import { expect, test } from "vitest";
 import { fullReference } from "../../protocol/images.ts";
+import { fc } from "./property.ts";
 
 const DIGEST = `sha256:${"a".repeat(64)}`;
 
@@ -22,7 +22,7 @@ test("a reference in full stays as it is", () => {
   const written = fc.array(fc.constantFrom("a", "b.c", "/", ":", "5000", "-", "_", "localhost", `@${DIGEST}`));
   const property = fc.property(written, (parts) => {
     const full = fullReference(parts.join(""));
-    return full === undefined || fullReference(full) === full;
+    expect(full && fullReference(full)).toBe(full);
   });
-  expect(fc.check(property, { seed: 1, numRuns: 2000 })).toMatchObject({ failed: false });
+  fc.assert(property, { numRuns: 2000 });
 });
