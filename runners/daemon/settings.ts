@@ -41,7 +41,12 @@ const SECTIONS = {
   }),
   engine: EngineSettings,
   images: ImageSettings,
-  mounts: z.object({ roots: listOf(GrantedRoot, /[^,\n]+/g) }),
+  mounts: z.object({
+    roots: listOf(GrantedRoot, /[^,\n]+/g).refine(
+      (roots) => roots.length <= LIMITS.offers,
+      `holds at most ${LIMITS.offers}`,
+    ),
+  }),
   sources: z.object({ allowedAddresses: listOf(Range) }),
   artifacts: z.object({
     allowedHosts: listOf(HostPattern),
