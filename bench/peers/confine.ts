@@ -1,39 +1,11 @@
-import { join } from "node:path";
-import { shellQuote } from "../../protocol/shell.ts";
+import { makeCgroups, removeCgroupTrees } from "../../test/support/engines/cgroups.ts";
+import { confined } from "../../test/support/engines/confine.ts";
+import { defer } from "../harness/cleanup.ts";
 import type { ServiceSpec } from "../harness/service.ts";
-import { type Hierarchy, makeCgroups } from "./cgroups.ts";
 
-/** The engines write to fixed paths under these whatever their flags say, and look there for the host's containerd. */
-const HIDDEN_FOLDERS = ["/run", "/dev/shm", "/var/lib", "/etc/docker", "/etc/cni", "/opt"];
-
-/** Mounted afresh in a cgroup namespace, a hierarchy shows that namespace's cgroup as its root. */
-function remount({ type, mountPoint, controllers }: Hierarchy): string[] {
-  const options = ["rw", ...controllers].join(",");
-  return [
-    `umount --lazy ${shellQuote(mountPoint)}`,
-    `mount -t ${type} -o ${shellQuote(options)} ${type} ${shellQuote(mountPoint)}`,
-  ];
-}
-
-function bash(lines: string[]): [string, ...string[]] {
-  return ["bash", "-ec", lines.join("\n"), "bash"];
-}
-
-/**
- * Wraps an engine's command in its own mount, cgroup, network and pid namespaces. The pid namespace keeps the engine's
- * daemonised helpers among its descendants, and killing the wrapper ends them all, with their mounts.
- */
+/** Keeps an engine in namespaces and cgroups of its own, until the clean-up. */
 export function confine(name: string, argv: string[]): Pick<ServiceSpec, "argv" | "stopSignal"> {
   const cgroups = makeCgroups(`sandplane-bench-${process.pid}-${name}`);
-  const outside = [
-    ...cgroups.map(({ folder }) => `echo $$ > ${shellQuote(join(folder, "cgroup.procs"))}`),
-    'exec unshare --mount --propagation private --cgroup --net --pid --mount-proc --fork --kill-child "$@"',
-  ];
-  const inside = [
-    ...cgroups.flatMap(remount),
-    ...HIDDEN_FOLDERS.map((folder) => `[ ! -d ${folder} ] || mount -t tmpfs -o mode=755 tmpfs ${folder}`),
-    // bash stays as pid 1 to reap orphans.
-    '"$@" & wait $!',
-  ];
-  return { argv: [...bash(outside), ...bash(inside), ...argv], stopSignal: "SIGKILL" };
+  defer(() => removeCgroupTrees(cgroups));
+  return { argv: confined(cgroups, argv), stopSignal: "SIGKILL" };
 }

@@ -1,7 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
-import { defer } from "../harness/cleanup.ts";
-import { poll } from "../harness/waiting.ts";
+import { setTimeout as sleep } from "node:timers/promises";
 
 const LIMIT_CONTROLLERS = ["cpu", "memory", "pids"];
 const REMOVE_MS = 10_000;
@@ -45,22 +44,24 @@ function removeTree(folder: string): void {
   rmdirSync(folder);
 }
 
-async function removeOnceEmpty(folder: string): Promise<void> {
-  await poll(() => {
-    try {
-      removeTree(folder);
-      return true;
-    } catch {
-      return false;
+/** Waits for the last of their processes to go. */
+export async function removeCgroupTrees(cgroups: Hierarchy[]): Promise<void> {
+  const deadline = performance.now() + REMOVE_MS;
+  for (const { folder } of cgroups) {
+    while (existsSync(folder)) {
+      try {
+        removeTree(folder);
+      } catch (error) {
+        if (performance.now() > deadline) throw error;
+        await sleep(20);
+      }
     }
-  }, REMOVE_MS);
-  if (existsSync(folder)) removeTree(folder);
+  }
 }
 
 function makeChild(parent: Hierarchy, name: string): Hierarchy {
   const folder = join(parent.folder, name);
   mkdirSync(folder);
-  defer(() => removeOnceEmpty(folder));
   // A new v1 cpuset has no cpus and no memory nodes, and admits no process until it does.
   for (const file of parent.controllers.includes("cpuset") ? ["cpuset.cpus", "cpuset.mems"] : []) {
     writeFileSync(join(folder, file), readFileSync(join(parent.folder, file)));
@@ -72,14 +73,15 @@ function controllersOf({ type, controllers, folder }: Hierarchy): string[] {
   return type === "cgroup" ? controllers : readFileSync(join(folder, "cgroup.controllers"), "utf8").split(/\s/);
 }
 
-/** Makes a cgroup beneath this process's own in every hierarchy, until the clean-up. */
+/** Makes a cgroup beneath this process's own in every hierarchy. */
 export function makeCgroups(name: string): Hierarchy[] {
   const made = ownCgroups().map((parent) => makeChild(parent, name));
   const available = made.flatMap(controllersOf);
   const lacking = LIMIT_CONTROLLERS.filter((controller) => !available.includes(controller));
   if (lacking.length === 0) return made;
+  for (const { folder } of made) removeTree(folder);
   throw new Error(
     `This process's cgroup does not pass ${lacking.join(", ")} on to its children, so the engines could not apply ` +
-      "the product's limits. Run from a cgroup that does (on cgroup v2, the root one), or pass --no-peers.",
+      "the product's limits. Run from a cgroup that does (on cgroup v2, the root one).",
   );
 }
