@@ -3,8 +3,10 @@ import { once } from "node:events";
 import { chownSync, existsSync, mkdirSync, realpathSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { removeCgroups, thawCgroups } from "../../runners/backends/cgroups.ts";
-import { findByArgument, killAndWait } from "../../runners/backends/processes.ts";
+import { findByArgument, identify, killAndWait } from "../../runners/backends/processes.ts";
 import { Slot, slotsFolder } from "../../runners/backends/slot.ts";
+import { descendantsOf } from "../../runners/linux/descendants.ts";
+import { removeContainers } from "./containers.ts";
 
 export const PACKAGE = join(import.meta.dirname, "../..");
 export const IS_ROOT = process.getuid?.() === 0;
@@ -115,16 +117,21 @@ export class TestRunner {
 
   /** A slot's guest and its bubblewrap parent carry the runner's and the slot's ids as an argument. */
   processesOf(slot: Slot) {
-    return findByArgument(`sandplane-${this.id}-${slot.id}`);
+    return findByArgument(slot.tag(this.id));
   }
 
   /** Ends the daemon and every guest at once, as a host's restart does. */
   async destroy() {
     await this.kill();
+    const socket = this.#options.env?.SANDPLANE__ENGINE__SOCKET;
+    if (socket) await removeContainers(socket, this.id);
     for (const slot of this.slots) {
       const cgroups = slot.readNote<{ cgroups: string[] }>()?.cgroups ?? [];
       thawCgroups(cgroups);
-      for (const each of this.processesOf(slot)) await killAndWait(each);
+      const guests = this.processesOf(slot);
+      // On the host backend, no namespace ends the others with their guest.
+      const others = guests.flatMap(({ pid }) => descendantsOf(pid)).flatMap((pid) => identify(pid) ?? []);
+      for (const each of [...guests, ...others]) await killAndWait(each);
       await removeCgroups(cgroups);
     }
   }

@@ -1,16 +1,16 @@
-import { inBothModes } from "../runner/modes.ts";
 import { outputOf, untilPrinted } from "../runner/observe.ts";
 
 const python = (box, source) => outputOf(box, "python3 -", { stdin: source });
 
-inBothModes(({ concurrent: it }) => {
-  it("can write, compile and run a C program, one exec each", async ({ box, expect }) => {
+/** What an ordinary Linux box lets a user do. */
+export function programs(it) {
+  it("can write, compile and run a C program, one exec each", async ({ shared: box, expect }) => {
     await outputOf(box, "cat >hello.c", { stdin: '#include <stdio.h>\nint main() { puts("hello"); }' });
     await outputOf(box, "cc -o hello hello.c");
     expect(await outputOf(box, "./hello")).toBe("hello\n");
   });
 
-  it("can run Python with threads and a pool of processes", async ({ box, expect }) => {
+  it("can run Python with threads and a pool of processes", async ({ shared: box, expect }) => {
     const source = `
 import multiprocessing
 with multiprocessing.get_context("fork").Pool(2) as pool:
@@ -18,13 +18,13 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
     expect(await python(box, source)).toBe("[1, 2, 3]\n");
   });
 
-  it("can commit and clone with git", async ({ box, expect }) => {
+  it("can commit and clone with git", async ({ shared: box, expect }) => {
     const command = `git config --global user.name A && git config --global user.email a@example.com &&
       git init -q one && git -C one commit -q --allow-empty -m first && git clone -q one two && git -C two log --format=%s`;
     expect(await outputOf(box, command)).toBe("first\n");
   });
 
-  it("can run a program that the host links through /etc/alternatives", async ({ box, expect }) => {
+  it("can run a program that the host links through /etc/alternatives", async ({ shared: box, expect }) => {
     expect(await outputOf(box, "seq 4 | awk '{ sum += $1 } END { print sum }'")).toBe("10\n");
   });
 
@@ -37,17 +37,16 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 
   it.for(["/workspace", "/home/user", "/tmp", "/var/tmp", "/dev/shm"])(
     "can keep and run a program in %s",
-    async (cwd, { box, expect }) => {
-      await outputOf(box, "cp /bin/echo .", { cwd });
-      expect(await outputOf(box, "./echo ran", { cwd })).toBe("ran\n");
+    async (cwd, { shared: box, expect }) => {
+      expect(await outputOf(box, "cp /bin/echo echo$$ && ./echo$$ ran", { cwd })).toBe("ran\n");
     },
   );
 
-  it("can open a PTY and make it the controlling terminal", async ({ box, expect }) => {
-    expect(await outputOf(box, "script -qec 'tty >/dev/tty' /dev/null")).toBe("/dev/pts/0\r\n");
+  it("can open a PTY and make it the controlling terminal", async ({ shared: box, expect }) => {
+    expect(await outputOf(box, "script -qec 'tty >/dev/tty' /dev/null")).toMatch(/^\/dev\/pts\/\d+\r\n$/);
   });
 
-  it("can use the usual devices", async ({ box, expect }) => {
+  it("can use the usual devices", async ({ shared: box, expect }) => {
     expect(await outputOf(box, "head -qc 4 /dev/zero /dev/random /dev/urandom /dev/null | wc -c")).toBe("12\n");
   });
-});
+}

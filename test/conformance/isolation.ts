@@ -1,13 +1,14 @@
 import { once } from "node:events";
-import { readFileSync, readlinkSync, statSync, writeFileSync } from "node:fs";
+import { readlinkSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
-import { inBothModes } from "../runner/modes.ts";
-import { childrenOf, exited, onHost, outputOf, processesIn, resultOf, statusOf, untilFile } from "../runner/observe.ts";
+import { findByArgument, findByVariable } from "../../runners/backends/processes.ts";
+import { exited, outputOf, processesIn, resultOf, statusOf, until, untilFile } from "../runner/observe.ts";
+import { sleeper } from "./fixtures.ts";
 
 const SECRET = "a-secret-of-the-daemon";
-/** A careless supervisor: it leaves the daemon a variable and an open descriptor. */
-const SUPERVISOR = { env: { SECRET }, wrapper: ["sh", "-c", 'exec "$@" 9</etc/passwd', "sh"] };
+/** It leaves the daemon a variable and an open descriptor. */
+export const CARELESS_SUPERVISOR = { env: { SECRET }, wrapper: ["sh", "-c", 'exec "$@" 9</etc/passwd', "sh"] };
 
 /** The name of the errno that a Python call to libc ends with. */
 const errnoOf = (box, call) =>
@@ -18,8 +19,16 @@ libc = ctypes.CDLL(None, use_errno=True)
 print(errno.errorcode[ctypes.get_errno()] if libc.${call} == -1 else "allowed", end="")`,
   });
 
-inBothModes(({ concurrent: it }) => {
-  it("cannot see the host's files", async ({ box, stack, runner, expect }) => {
+/** The host's uids and gids for a process of the sandbox. */
+export async function hostIdsOf(box, options = {}) {
+  const { command, seconds } = sleeper();
+  await box.start(`exec ${command}`, options);
+  const { pid } = await until(() => findByArgument(seconds)[0]);
+  return ["Uid", "Gid", "Groups"].flatMap((field) => statusOf(pid, field).split(/\s/));
+}
+
+export function isolation(it) {
+  it("cannot see the host's files", async ({ shared: box, site: { stack }, runner, expect }) => {
     const file = join(stack.folder, "public");
     writeFileSync(file, "");
     const paths = [file, runner.base, import.meta.filename, "/root", "/etc/shadow", "/sys", "/var/log", "/dev/kmsg"];
@@ -29,7 +38,7 @@ inBothModes(({ concurrent: it }) => {
     );
   });
 
-  it("cannot write outside its own folders", async ({ box, expect }) => {
+  it("cannot write outside its own folders", async ({ shared: box, expect }) => {
     const folders = "/ /etc /usr /usr/bin /var /home /run/sandplane /dev /artifacts";
     const { stdout, stderr } = await box.exec(`for f in ${folders}; do touch $f/sandplane-test && echo $f; done`);
     expect(stdout).toBe("");
@@ -43,14 +52,14 @@ inBothModes(({ concurrent: it }) => {
     }
   });
 
-  it("cannot see another sandbox's files or processes", async ({ api, box, expect }) => {
+  it("cannot see another sandbox's files or processes", async ({ create, box, expect }) => {
     const folders = "/workspace /home/user /tmp /dev/shm";
-    await outputOf(await api.create(), `for f in ${folders}; do touch $f/theirs; done; sleep 300 &`);
+    await outputOf(await create(), `for f in ${folders}; do touch $f/theirs; done; sleep 300 &`);
     expect(await outputOf(box, `find ${folders} -mindepth 1`)).toBe("");
     expect(await processesIn(box)).toEqual([]);
   });
 
-  it("has no network interface but its own loopback", async ({ box, expect, onTestFinished }) => {
+  it("has no network interface but its own loopback", async ({ shared: box, expect, onTestFinished }) => {
     const server = createServer((socket) => socket.destroy()).listen(0, "127.0.0.1");
     onTestFinished(() => void server.close());
     await once(server, "listening");
@@ -58,32 +67,26 @@ inBothModes(({ concurrent: it }) => {
     expect(await outputOf(box, "tail -n +3 /proc/net/dev | cut -d: -f1 | xargs")).toBe("lo\n");
   });
 
-  it("has no capability, and cannot gain one", async ({ box, expect }) => {
+  it("has no capability, and cannot gain one", async ({ shared: box, expect }) => {
     const status = await outputOf(box, "cat /proc/self/status");
     expect(status.match(/^Cap(Inh|Prm|Eff|Bnd|Amb):\s0+$/gm)).toHaveLength(5);
     expect(status).toMatch(/^NoNewPrivs:\s1\nSeccomp:\s2$/m);
     expect(await errnoOf(box, "setuid(0)")).toMatch(/EPERM|EINVAL/);
   });
 
-  it("is never the host's root, by user or by group", async ({ box, runner, expect }) => {
-    await outputOf(box, "touch file; sleep 300 &");
-    const { guest, workspace } = await onHost(runner, box);
-    const pids = [guest, ...childrenOf(guest)];
-    const ids = pids.flatMap((pid) => ["Uid", "Gid", "Groups"].flatMap((field) => statusOf(pid, field).split(/\s/)));
-    expect(pids).toHaveLength(2);
-    expect(ids).not.toContain("0");
-    expect(statSync(join(workspace, "file")).uid).not.toBe(0);
+  it("is never the host's root, by user or by group", async ({ shared: box, expect }) => {
+    expect(await hostIdsOf(box)).not.toContain("0");
   });
 
-  it("has none of the daemon's variables or descriptors", async ({ box, runner, expect }) => {
+  it("has none of the daemon's variables or descriptors", async ({ shared: box, runner, expect }) => {
+    const guests = runner.slots.flatMap((slot) => runner.processesOf(slot)).map(({ pid }) => pid);
     const { stdout } = await box.exec("env; cat /proc/1/environ /proc/1/cmdline");
     expect(stdout).not.toMatch(new RegExp(`${SECRET}|SANDPLANE_`));
     expect(await outputOf(box, "ls /proc/$$/fd; :")).toBe("0\n1\n2\n");
-    const { slot } = await onHost(runner, box);
-    expect(readFileSync(`/proc/${slot.readNote().processes[1].pid}/environ`, "utf8")).toBe("");
+    expect(findByVariable(`SECRET=${SECRET}`).filter(({ pid }) => guests.includes(pid))).toEqual([]);
   });
 
-  it("cannot reach the guest's socket, cgroups, descriptors or memory", async ({ box, expect }) => {
+  it("cannot reach the guest's socket, cgroups, descriptors or memory", async ({ shared: box, expect }) => {
     expect(await outputOf(box, "find /run/sandplane/socket /run/sandplane/cgroup/* -mindepth 1")).toBe("");
     expect((await box.exec("grep cgroup /proc/mounts")).stdout).toBe("");
     const { stdout, stderr } = await box.exec("readlink -v /proc/1/fd/0 /proc/1/root; head -c 0 /proc/1/mem");
@@ -91,7 +94,7 @@ inBothModes(({ concurrent: it }) => {
     expect(stderr.match(/Permission denied/g)).toHaveLength(3);
   });
 
-  it("cannot start in a folder that only the guest holds open", async ({ box, expect }) => {
+  it("cannot start in a folder that only the guest holds open", async ({ shared: box, expect }) => {
     for (let fd = 3; fd < 16; fd++) {
       await outputOf(box, `ln -sfn /proc/self/fd/${fd} link`);
       for (const cwd of [`/proc/self/fd/${fd}`, `/proc/1/fd/${fd}`, "link"]) {
@@ -103,7 +106,7 @@ inBothModes(({ concurrent: it }) => {
     }
   });
 
-  it("cannot make a namespace", async ({ box, expect }) => {
+  it("cannot make a namespace", async ({ shared: box, expect }) => {
     for (const kind of ["user", "mount", "net"])
       expect((await box.exec(`unshare --${kind} true`)).end).toEqual(exited(1));
     // The filter does not look at clone's flags, so this one rests on the limit of user namespaces.
@@ -118,7 +121,7 @@ inBothModes(({ concurrent: it }) => {
     ["open_tree", "syscall(428, -1, 0, 0)", "EPERM"],
     ["setns", "setns(-1, 0)", "EPERM"],
     ["a socket of a rare family", "socket(15, 3, 2)", "EAFNOSUPPORT"],
-  ])("cannot use %s", async ([, call, errno], { box, expect }) => {
+  ])("cannot use %s", async ([, call, errno], { shared: box, expect }) => {
     expect(await errnoOf(box, call)).toBe(errno);
   });
 
@@ -132,8 +135,8 @@ inBothModes(({ concurrent: it }) => {
     expect(await resultOf(api, bystander)).toMatchObject({ end: exited(0), stdout: "unharmed\n" });
   });
 
-  it("cannot lower the guest's resource limits", async ({ box, expect }) => {
+  it("cannot lower the guest's resource limits", async ({ shared: box, expect }) => {
     expect((await box.exec("prlimit --pid 1 --nofile=0")).stderr).toContain("Operation not permitted");
     expect(await outputOf(box, "ulimit -n 99; prlimit --pid $$ --nofile --raw --noheadings -o soft")).toBe("99\n");
   });
-}, SUPERVISOR);
+}

@@ -1,0 +1,26 @@
+import { refusal } from "../support/fixture.ts";
+
+/** A create that needs each feature. */
+export const NEEDING = {
+  root: { profile: "workstation", network: "off" },
+  writableRoot: { readOnlyRoot: false },
+  readOnlyWorkspace: { profile: "offline_readonly" },
+};
+
+/** What is expected decides which tests run, so the runner is held to it. */
+export function offers(it, { isolation, enforcement, features }) {
+  it("advertises the isolation, enforcement and features that are expected of it", async ({ site, expect }) => {
+    const { items } = await site.stack.admin.ok("GET", "/v1/runners");
+    expect(items).toMatchObject([{ state: "online", isolation, enforcement }]);
+    expect(items[0].offers.features.toSorted()).toEqual(features.toSorted());
+  });
+}
+
+/** A feature's tests where it is expected, and otherwise the test of its refusal. */
+export function ifOffered(it, { features }, feature, define) {
+  if (features.includes(feature)) return define(it);
+  it(`refuses a sandbox that needs ${feature}`, async ({ tryCreate, source, expect }) => {
+    const needing = { ...NEEDING, mounts: { mounts: [{ path: source, target: "data" }] } };
+    expect(await tryCreate(needing[feature])).toMatchObject(refusal(503, "no_runner"));
+  });
+}
