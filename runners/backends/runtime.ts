@@ -1,13 +1,14 @@
-import { execFileSync } from "node:child_process";
-import { chmodSync, copyFileSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { basename, join } from "node:path";
+import { chmodSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { GUEST_PATHS, type GuestBoot } from "../../protocol/guest.ts";
 import type { Image } from "./backend.ts";
 import { BUN, type Launcher } from "./launcher.ts";
+import { isLoader, librariesOf } from "./libraries.ts";
 
 const GUEST_ENTRY = join(import.meta.dirname, "../guest/main.ts");
 export const GUEST_SCRIPT = "guest.js";
-export const BUN_FLAGS = ["--smol", "--no-install"];
+/** Bun would otherwise run what it finds configured in its working folder, which is the image's to fill. */
+export const BUN_FLAGS = ["--smol", "--no-install", "--no-env-file", "--config=/dev/null"];
 export const BUN_IN_GUEST = `${GUEST_PATHS.runtime}/bun`;
 
 /** What a guest runs on. A backend mounts `folder` at `GUEST_PATHS.runtime`, and `bun` over the empty file there. */
@@ -18,12 +19,24 @@ export interface Runtime {
   loader: string;
 }
 
+/** Starts a script of the runtime's folder with nothing from the root filesystem. Options are not inherited. */
+export function withOwnLibraries({ folder, bun, loader }: Runtime, script: string): string[] {
+  return [`${folder}/${loader}`, "--inhibit-cache", "--library-path", folder, bun, ...BUN_FLAGS, `${folder}/${script}`];
+}
+
 /** A guest starts without a shell or the image's C library, so any image will do. */
-export function guestCommand({ loader }: Runtime, image: Image, boot: GuestBoot, tag: string): string[] {
-  const { runtime } = GUEST_PATHS;
-  const ownLibraries = [`${runtime}/${loader}`, "--inhibit-cache", "--library-path", runtime];
-  const start = image.shared.length > 0 ? [] : ownLibraries;
-  return [...start, BUN_IN_GUEST, ...BUN_FLAGS, `${runtime}/${GUEST_SCRIPT}`, JSON.stringify(boot), tag];
+export function guestCommand(
+  { loader }: Runtime,
+  image: Pick<Image, "shared">,
+  boot: GuestBoot,
+  tag: string,
+): string[] {
+  const folder = GUEST_PATHS.runtime;
+  const start =
+    image.shared.length > 0
+      ? [BUN_IN_GUEST, ...BUN_FLAGS, `${folder}/${GUEST_SCRIPT}`]
+      : withOwnLibraries({ folder, bun: BUN_IN_GUEST, loader }, GUEST_SCRIPT);
+  return [...start, JSON.stringify(boot), tag];
 }
 
 /** Each file takes its place by a rename, because guests of earlier daemons still run on the old ones. */
@@ -32,8 +45,10 @@ export async function buildRuntime(base: string, launcher: Launcher): Promise<Ru
   rmSync(draft, { recursive: true, force: true });
   for (const path of [folder, draft]) mkdirSync(path, { recursive: true });
   await launcher.call("bundle", { entry: GUEST_ENTRY, outfile: join(draft, GUEST_SCRIPT) });
-  const libraries = execFileSync("ldd", [BUN], { encoding: "utf8" }).match(/\/\S+(?= \(0x)/g) ?? [];
-  for (const path of libraries) copyFileSync(path, join(draft, basename(path)));
+  // Bun obeys the nearest of each above a script, and an image's `paths` could put another script in the guest's place.
+  for (const name of ["tsconfig.json", "package.json"]) writeFileSync(join(draft, name), "{}");
+  const libraries = librariesOf(BUN);
+  for (const [name, bytes] of libraries) writeFileSync(join(draft, name), bytes);
   for (const name of readdirSync(draft)) {
     chmodSync(join(draft, name), 0o755);
     renameSync(join(draft, name), join(folder, name));
@@ -41,7 +56,7 @@ export async function buildRuntime(base: string, launcher: Launcher): Promise<Ru
   rmSync(draft, { recursive: true });
   writeFileSync(join(folder, "bun"), "", { flag: "a" });
   chmodSync(folder, 0o755);
-  const loader = libraries.map((path) => basename(path)).find((name) => name.startsWith("ld-linux"));
+  const loader = [...libraries.keys()].find(isLoader);
   if (!loader) throw new Error("a runner needs a host with glibc");
   return { folder, bun: BUN, loader };
 }
