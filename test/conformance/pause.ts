@@ -4,8 +4,16 @@ import { refusal } from "../support/fixture.ts";
 
 const FOLDERS = ["/workspace", "/home/user", "/tmp"];
 
-const writeEverywhere = (box, text) => Promise.all(FOLDERS.map((cwd) => outputOf(box, `echo ${text} >>file`, { cwd })));
-const readEverywhere = (box) => Promise.all(FOLDERS.map((cwd) => outputOf(box, "cat file", { cwd })));
+async function writeEverywhere(box, text) {
+  for (const cwd of FOLDERS) await outputOf(box, `echo ${text} >>file`, { cwd });
+}
+
+async function readEverywhere(box) {
+  const texts = [];
+  for (const cwd of FOLDERS) texts.push(await outputOf(box, "cat file", { cwd }));
+  return texts;
+}
+
 const everywhere = (text) => FOLDERS.map(() => text);
 
 /** A fork of the sandbox, and a new one from its snapshot. */
