@@ -7,7 +7,6 @@ import { isLoader, librariesOf } from "./libraries.ts";
 
 const GUEST_ENTRY = join(import.meta.dirname, "../guest/main.ts");
 export const GUEST_SCRIPT = "guest.js";
-/** Bun would otherwise run what it finds configured in its working folder, which is the image's to fill. */
 export const BUN_FLAGS = ["--smol", "--no-install", "--no-env-file", "--config=/dev/null"];
 export const BUN_IN_GUEST = `${GUEST_PATHS.runtime}/bun`;
 
@@ -19,9 +18,15 @@ export interface Runtime {
   loader: string;
 }
 
-/** Starts a script of the runtime's folder with nothing from the root filesystem. Options are not inherited. */
-export function withOwnLibraries({ folder, bun, loader }: Runtime, script: string): string[] {
-  return [`${folder}/${loader}`, "--inhibit-cache", "--library-path", folder, bun, ...BUN_FLAGS, `${folder}/${script}`];
+/** Bun runs what it finds configured in its working folder, so that cannot be one of the image's. */
+function bunCommand({ folder, bun }: Runtime, script: string): string[] {
+  return [bun, ...BUN_FLAGS, `--cwd=${folder}`, `${folder}/${script}`];
+}
+
+/** Starts a script of the runtime's folder with nothing from the root filesystem. Children inherit no option. */
+export function withOwnLibraries(runtime: Runtime, script: string): string[] {
+  const { folder, loader } = runtime;
+  return [`${folder}/${loader}`, "--inhibit-cache", "--library-path", folder, ...bunCommand(runtime, script)];
 }
 
 /** A guest starts without a shell or the image's C library, so any image will do. */
@@ -31,12 +36,9 @@ export function guestCommand(
   boot: GuestBoot,
   tag: string,
 ): string[] {
-  const folder = GUEST_PATHS.runtime;
-  const start =
-    image.shared.length > 0
-      ? [BUN_IN_GUEST, ...BUN_FLAGS, `${folder}/${GUEST_SCRIPT}`]
-      : withOwnLibraries({ folder, bun: BUN_IN_GUEST, loader }, GUEST_SCRIPT);
-  return [...start, JSON.stringify(boot), tag];
+  const inside = { folder: GUEST_PATHS.runtime, bun: BUN_IN_GUEST, loader };
+  const start = image.shared.length > 0 ? bunCommand : withOwnLibraries;
+  return [...start(inside, GUEST_SCRIPT), JSON.stringify(boot), tag];
 }
 
 /** Each file takes its place by a rename, because guests of earlier daemons still run on the old ones. */
@@ -45,7 +47,7 @@ export async function buildRuntime(base: string, launcher: Launcher): Promise<Ru
   rmSync(draft, { recursive: true, force: true });
   for (const path of [folder, draft]) mkdirSync(path, { recursive: true });
   await launcher.call("bundle", { entry: GUEST_ENTRY, outfile: join(draft, GUEST_SCRIPT) });
-  // Bun obeys the nearest of each above a script, and an image's `paths` could put another script in the guest's place.
+  // Bun obeys the nearest of each, and an image's `paths` could put another script in the guest's place.
   for (const name of ["tsconfig.json", "package.json"]) writeFileSync(join(draft, name), "{}");
   const libraries = librariesOf(BUN);
   for (const [name, bytes] of libraries) writeFileSync(join(draft, name), bytes);
