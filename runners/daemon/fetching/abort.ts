@@ -27,3 +27,23 @@ export async function withinTime<T>(
     clearTimeout(timer);
   }
 }
+
+/** Works on a few items at a time. The first failure stops the rest, and is thrown once they have ended. */
+export async function eachAtOnce<Item>(
+  items: Item[],
+  most: number,
+  stop: AbortSignal,
+  work: (item: Item, signal: AbortSignal, index: number) => Promise<void>,
+): Promise<void> {
+  const failed = new AbortController();
+  const either = AbortSignal.any([stop, failed.signal]);
+  const queue = items.entries();
+  const drain = async (): Promise<void> => {
+    for (const [index, item] of queue) {
+      if (failed.signal.aborted) return;
+      await work(item, either, index).catch((error) => failed.abort(error));
+    }
+  };
+  await Promise.all(Array.from({ length: most }, drain));
+  failed.signal.throwIfAborted();
+}

@@ -5,6 +5,7 @@ import type { Artifact } from "../../../protocol/api/sources.ts";
 import { SandplaneError } from "../../../protocol/errors.ts";
 import type { Slot } from "../../backends/slot.ts";
 import type { Settings } from "../settings.ts";
+import { eachAtOnce } from "./abort.ts";
 import { ArtifactCache } from "./cache.ts";
 import type { Dial } from "./dial.ts";
 import { failure, shown } from "./failures.ts";
@@ -38,19 +39,11 @@ export class Artifacts {
 
   async provide(slot: Slot, tenantId: string, artifacts: Artifact[], signal: AbortSignal): Promise<void> {
     this.#check(artifacts);
-    const failed = new AbortController();
-    const either = AbortSignal.any([signal, failed.signal]);
-    const queue = artifacts.entries();
-    const work = async (): Promise<void> => {
-      for (const [index, artifact] of queue) {
-        if (failed.signal.aborted) return;
-        await this.#cache
-          .provide(tenantId, artifact, join(slot.artifactsFolder, artifact.name), either)
-          .catch((error) => failed.abort(failureOf(error, index, artifact)));
-      }
-    };
-    await Promise.all(Array.from({ length: PARALLEL_DOWNLOADS }, work));
-    failed.signal.throwIfAborted();
+    await eachAtOnce(artifacts, PARALLEL_DOWNLOADS, signal, (artifact, either, index) =>
+      this.#cache
+        .provide(tenantId, artifact, join(slot.artifactsFolder, artifact.name), either)
+        .catch((error) => Promise.reject(failureOf(error, index, artifact))),
+    );
     // The URLs are not kept, so a link that a power loss undid could not be made again.
     const folder = await open(slot.artifactsFolder);
     await folder.sync().finally(() => folder.close());

@@ -3,23 +3,16 @@ import { chmod, rename, rm, utimes } from "node:fs/promises";
 import { join } from "node:path";
 import type { Artifact } from "../../../protocol/api/sources.ts";
 import { SandplaneError } from "../../../protocol/errors.ts";
-import { unlessAborted } from "./abort.ts";
 import { download, Mismatch } from "./download.ts";
 import type { GetOptions } from "./http.ts";
 import { PartialFile } from "./partial.ts";
+import { SharedWork } from "./shared-work.ts";
 
 /** What a download leaves free, for sandboxes and the journal. */
 const DISK_RESERVE = 1024 * 2 ** 20;
 const PARTIAL = ".part";
 /** Every verified file gets this mtime. Any later write changes it, which shows without hashing gigabytes again. */
 const SEAL = new Date("2000-01-01T00:00:00Z");
-
-interface Download {
-  artifact: Artifact;
-  done: Promise<void>;
-  stop: AbortController;
-  waiters: number;
-}
 
 function isIntact(path: string, size: number): boolean {
   const stats = statSync(path, { throwIfNoEntry: false });
@@ -33,7 +26,7 @@ function isIntact(path: string, size: number): boolean {
 export class ArtifactCache {
   readonly #folder: string;
   readonly #options: Omit<GetOptions, "signal">;
-  readonly #downloads = new Map<string, Download>();
+  readonly #downloads = new SharedWork<void>();
   /** The final sizes of the partial files that have been given room. */
   readonly #growing = new Map<string, number>();
 
@@ -48,18 +41,8 @@ export class ArtifactCache {
     const artifact = { ...asked, sha256: asked.sha256.toLowerCase() };
     const path = join(this.#folder, `${encodeURIComponent(tenantId)}-${artifact.sha256}`);
     while (!isIntact(path, artifact.size)) {
-      signal.throwIfAborted();
-      const shared = this.#downloads.get(path) ?? this.#start(path, artifact);
-      const same = shared.artifact.url === artifact.url && shared.artifact.size === artifact.size;
-      shared.waiters++;
-      try {
-        await unlessAborted(shared.done, signal);
-      } catch (error) {
-        // The failure of another URL, or of a download that all its waiters had left, says nothing about this request.
-        if (same && !shared.stop.signal.aborted) throw error;
-      } finally {
-        if (--shared.waiters === 0) shared.stop.abort();
-      }
+      const way = `${artifact.size} ${artifact.url}`;
+      await this.#downloads.join(path, signal, (stop) => this.#fetch(path, artifact, stop), way);
     }
     rmSync(target, { force: true });
     linkSync(path, target);
@@ -67,14 +50,6 @@ export class ArtifactCache {
 
   prune(keepMs: number): void {
     for (const { path, ctimeMs } of this.#unused()) if (ctimeMs <= Date.now() - keepMs) rmSync(path);
-  }
-
-  #start(path: string, artifact: Artifact): Download {
-    const stop = new AbortController();
-    const done = this.#fetch(path, artifact, stop.signal).finally(() => this.#downloads.delete(path));
-    const started = { artifact, done, stop, waiters: 0 };
-    this.#downloads.set(path, started);
-    return started;
   }
 
   async #fetch(path: string, artifact: Artifact, signal: AbortSignal): Promise<void> {

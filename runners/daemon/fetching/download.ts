@@ -9,15 +9,18 @@ import type { PartialFile } from "./partial.ts";
 const MOST_ATTEMPTS = 5;
 const RANGE_NOT_SATISFIABLE = 416;
 
+type Expected = Pick<Artifact, "url" | "size" | "sha256">;
+
 /** The server's file is not the one that was asked for. */
 export class Mismatch extends Error {}
 
-function mayPass(error: unknown): boolean {
+/** Whether a failure may be gone at the next attempt. */
+export function mayPass(error: unknown): boolean {
   if (error instanceof StatusError) return error.status >= 500 || error.status === 429 || error.status === 408;
   return !(error instanceof SandplaneError || error instanceof Mismatch);
 }
 
-async function fetchRest({ url, size }: Artifact, partial: PartialFile, options: GetOptions): Promise<void> {
+async function fetchRest({ url, size }: Expected, partial: PartialFile, options: GetOptions): Promise<void> {
   const range = partial.length > 0 && { range: `bytes=${partial.length}-` };
   const answer = await get(new URL(url), { ...options, admit: (to) => ({ ...options.admit?.(to), ...range }) });
   try {
@@ -36,7 +39,7 @@ async function fetchRest({ url, size }: Artifact, partial: PartialFile, options:
   }
 }
 
-async function fill(artifact: Artifact, partial: PartialFile, options: GetOptions): Promise<void> {
+async function fill(artifact: Expected, partial: PartialFile, options: GetOptions): Promise<void> {
   const { signal } = options;
   for (let attempt = 1, furthest = partial.length; partial.length < artifact.size; attempt++) {
     try {
@@ -54,8 +57,8 @@ async function fill(artifact: Artifact, partial: PartialFile, options: GetOption
   if (partial.sha256 !== artifact.sha256) throw new Mismatch(`its sha256 is ${partial.sha256}, not ${artifact.sha256}`);
 }
 
-/** Completes the file, and returns once it is known to be the artifact. */
-export async function download(artifact: Artifact, partial: PartialFile, options: GetOptions): Promise<void> {
+/** Completes the file, and returns once it is known to be the one expected. */
+export async function download(artifact: Expected, partial: PartialFile, options: GetOptions): Promise<void> {
   const inherited = partial.length > 0;
   try {
     await fill(artifact, partial, options);

@@ -20,10 +20,15 @@ export interface GetOptions {
 /** An answer that is neither a success nor a redirect. */
 export class StatusError extends Error {
   readonly status: number;
+  readonly origin: string;
+  /** How the server wants to be logged in to. */
+  readonly challenge: string;
 
-  constructor(url: URL, status: number) {
-    super(`${url.host} answered HTTP ${status}`);
-    this.status = status;
+  constructor(url: URL, { statusCode = 0, headers }: IncomingMessage) {
+    super(`${url.host} answered HTTP ${statusCode}`);
+    this.status = statusCode;
+    this.origin = url.origin;
+    this.challenge = headers["www-authenticate"] ?? "";
   }
 }
 
@@ -60,7 +65,7 @@ export async function get(first: URL, options: GetOptions): Promise<IncomingMess
     const { statusCode = 0, headers } = answer;
     if (statusCode === 200 || statusCode === 206) return answer;
     answer.destroy();
-    if (!REDIRECTS.includes(statusCode) || !headers.location) throw new StatusError(url, statusCode);
+    if (!REDIRECTS.includes(statusCode) || !headers.location) throw new StatusError(url, answer);
     url = redirected(url, headers.location);
   }
   throw new SandplaneError("source_failed", `it redirects more than ${LIMITS.redirects} times`);

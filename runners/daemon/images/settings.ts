@@ -5,7 +5,7 @@ import { listOf, numeric } from "../setting-types.ts";
 import { fullPattern } from "./patterns.ts";
 
 /** The rest of a runner's offers is for imported images. */
-export const MOST_PATTERNS = 100;
+const MOST_PATTERNS = 100;
 
 const inFull = (expand: (text: string) => string | undefined, problem: string): z.ZodType<string> =>
   z.string().max(512).transform(expand).pipe(z.string(problem));
@@ -22,7 +22,7 @@ export const ImageSettings = z.object({
     .default(["*"]),
   plainHttp: listOf(inFull(registryName, "must be a registry's host, such as registry.internal:5000")),
   maxMb: numeric(z.int().min(1).max(1e9)).default(16_384),
-  refreshMs: numeric(z.int().min(0)).default(15 * 60_000),
+  refreshMs: numeric(z.int().min(0)).default(3_600_000),
   keepMs: numeric(z.int().min(0)).default(7 * 24 * 3_600_000),
 });
 export type ImageSettings = z.infer<typeof ImageSettings>;

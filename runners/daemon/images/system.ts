@@ -1,19 +1,11 @@
-import {
-  chmodSync,
-  copyFileSync,
-  existsSync,
-  lstatSync,
-  mkdirSync,
-  readdirSync,
-  readlinkSync,
-  type Stats,
-  statSync,
-  symlinkSync,
-  writeFileSync,
-} from "node:fs";
-import { dirname, join } from "node:path";
-import { ARTIFACTS, GUEST_PATHS, HOSTNAME, MOUNTS, USER, WORKSPACE } from "../../../protocol/guest.ts";
-import { CONTROLLERS } from "../../backends/cgroup-roots.ts";
+import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, type Stats, statSync } from "node:fs";
+import { join } from "node:path";
+import type { Image } from "../../backends/backend.ts";
+import { fittings } from "./fittings.ts";
+import type { ImageStore } from "./store.ts";
+import { type Entry, fingerprint, place } from "./tree.ts";
+
+export const SYSTEM_PREFIX = "sy";
 
 /** The host's programs. On most systems all but the first are links into it. */
 const PROGRAM_FOLDERS = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
@@ -23,13 +15,18 @@ const SHARED_ETC =
   /^(alternatives|ld\.so\.cache|os-release|debian_version|protocols|services|mime\.types|inputrc|terminfo|fonts|magic|crypto-policies|java-\d+-openjdk|python3[\d.]*)$/;
 const SHARED_TRUST = ["ssl/certs", "ssl/openssl.cnf", "pki/tls/certs", "pki/ca-trust/extracted"];
 
-const GENERATED_ETC: Record<string, string> = {
-  passwd: `root:x:0:0:root:/root:/bin/sh\n${USER.name}:x:${USER.id}:${USER.id}::${USER.home}:/bin/bash\nnobody:x:65534:65534::/nonexistent:/bin/false\n`,
-  group: `root:x:0:\n${USER.name}:x:${USER.id}:\nnogroup:x:65534:\n`,
-  hostname: `${HOSTNAME}\n`,
-  hosts: `127.0.0.1 localhost ${HOSTNAME}\n::1 localhost ip6-localhost\n`,
-  "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
-  "resolv.conf": "",
+/** No account has a password, so sudoers alone decides. `su` has no file, and falls to `other`. */
+const pam = (verdict: string): string =>
+  ["auth", "account", "password", "session"].map((kind) => `${kind} required pam_${verdict}.so\n`).join("");
+
+const OWN_FILES: Record<string, string> = {
+  "/etc/passwd": "nobody:x:65534:65534::/nonexistent:/bin/false\n",
+  "/etc/group": "nogroup:x:65534:\n",
+  "/etc/nsswitch.conf": "passwd: files\ngroup: files\nshadow: files\nhosts: files dns\n",
+  "/etc/sudoers": "root ALL=(ALL:ALL) ALL\n",
+  "/etc/pam.d/sudo": pam("permit"),
+  "/etc/pam.d/sudo-i": pam("permit"),
+  "/etc/pam.d/other": pam("deny"),
 };
 
 /** The host folders that every sandbox can read. */
@@ -37,55 +34,36 @@ export function sharedFolders(): string[] {
   return PROGRAM_FOLDERS.filter((path) => lstatSync(path, { throwIfNoEntry: false })?.isDirectory());
 }
 
-/** The daemon's umask must not hide the image from the sandbox's user. */
-function makeFolder(path: string): void {
-  if (existsSync(path)) return;
-  makeFolder(dirname(path));
-  mkdirSync(path);
-  chmodSync(path, 0o755);
+/** Only what any user of the host may read. */
+function publicEntries(path: string, stats: Stats | undefined): Entry[] {
+  if (!stats || (stats.mode & 0o004) === 0) return [];
+  if (stats.isSymbolicLink()) return [{ path, link: readlinkSync(path) }];
+  if (stats.isFile()) return [{ path, mode: stats.mode & 0o755, text: readFileSync(path, "latin1") }];
+  if (!stats.isDirectory()) return [];
+  const children = readdirSync(path).map((name) => join(path, name));
+  return [{ path }, ...children.flatMap((child) => publicEntries(child, lstatSync(child)))];
 }
 
-function makeFile(path: string, text: string): void {
-  makeFolder(dirname(path));
-  writeFileSync(path, text);
-  chmodSync(path, 0o644);
-}
-
-/** Copies only what any user of the host may read. */
-function copyPublic(from: string, to: string, stats: Stats | undefined): void {
-  if (!stats || (stats.mode & 0o004) === 0) return;
-  makeFolder(stats.isDirectory() ? to : dirname(to));
-  if (stats.isSymbolicLink()) symlinkSync(readlinkSync(from), to);
-  else if (stats.isFile()) copyFileSync(from, to);
-  else if (stats.isDirectory()) {
-    for (const name of readdirSync(from)) copyPublic(join(from, name), join(to, name), lstatSync(join(from, name)));
-  }
-}
-
-/** Builds the root folder of the `system` image: its `/etc`, its links, and a place for each mount. */
-export function buildSystemRoot(root: string): void {
-  const cgroups = CONTROLLERS.map((name) => `${GUEST_PATHS.cgroup}/${name}`);
-  const mountPoints = [
-    "/proc",
-    "/dev",
-    "/tmp",
-    "/var",
-    ARTIFACTS,
-    WORKSPACE,
-    USER.home,
-    MOUNTS,
-    GUEST_PATHS.runtime,
-    GUEST_PATHS.socket,
-    ...cgroups,
+function systemEntries(): Entry[] {
+  const etc = [...readdirSync("/etc").filter((name) => SHARED_ETC.test(name)), ...SHARED_TRUST];
+  const links = PROGRAM_FOLDERS.filter((path) => lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink());
+  const entries: Entry[] = [
+    ...sharedFolders().map((path) => ({ path })),
+    ...links.map((path) => ({ path, link: readlinkSync(path) })),
+    ...etc.flatMap((name) => publicEntries(`/etc/${name}`, statSync(`/etc/${name}`, { throwIfNoEntry: false }))),
+    { path: "/var/tmp", link: "/tmp" },
+    ...Object.entries(OWN_FILES).map(([path, text]) => ({ path, text })),
+    ...fittings({ has: (path) => path === "/bin/bash" && existsSync(path), read: (path) => OWN_FILES[path] }),
   ];
-  for (const path of [...mountPoints, ...sharedFolders()]) makeFolder(join(root, path));
-  for (const [name, text] of Object.entries(GENERATED_ETC)) makeFile(join(root, "etc", name), text);
-  for (const name of [...readdirSync("/etc").filter((name) => SHARED_ETC.test(name)), ...SHARED_TRUST]) {
-    copyPublic(join("/etc", name), join(root, "etc", name), statSync(join("/etc", name), { throwIfNoEntry: false }));
-  }
-  for (const path of PROGRAM_FOLDERS) {
-    if (lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()) symlinkSync(readlinkSync(path), join(root, path));
-  }
-  symlinkSync("/tmp", join(root, "var/tmp"));
-  symlinkSync("/proc/self/mounts", join(root, "etc/mtab"));
+  return [...new Map(entries.map((entry) => [entry.path, entry])).values()];
+}
+
+/** Builds the `system` image's root, or only checks it, and so also mends what a crash left half made. */
+export function openSystemImage(store: ImageStore): Image {
+  const entries = systemEntries();
+  const id = SYSTEM_PREFIX + fingerprint(entries);
+  const root = store.rootOf(id);
+  place(store.folderOf(id), [{ path: "/", mode: 0o711 }]);
+  place(root, entries);
+  return { id, root, shared: sharedFolders(), env: {} };
 }
