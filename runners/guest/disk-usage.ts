@@ -1,7 +1,8 @@
 import { closeSync, lstatSync, readdirSync, type Stats, statSync } from "node:fs";
 import { USER } from "../../protocol/guest.ts";
 import { openFolder, RESOLVE } from "../linux/open.ts";
-import { OWN_PATHS, placed } from "./boot.ts";
+import { boot, OWN_PATHS, placed } from "./boot.ts";
+import { brief } from "./container.ts";
 import { workloadPids } from "./procs.ts";
 import { asUser } from "./user.ts";
 
@@ -25,6 +26,7 @@ function unlessGone<T>(look: () => T): T | undefined {
 
 class Tally {
   readonly #seen = new Set<number>();
+  readonly #mounted = (boot.mounts ?? []).flatMap((target) => unlessGone(() => lstatSync(target)) ?? []);
   #bytes = 0;
   #inodes = 0;
   #sliceEnd = performance.now() + SLICE_MS;
@@ -33,8 +35,8 @@ class Tally {
     return Math.max(this.#bytes, this.#inodes * BYTES_PER_INODE);
   }
 
-  /** It passes locked folders by the guest's capabilities, which it has only over the sandbox's own files. */
-  async addTree(top: number): Promise<void> {
+  /** Counts what has changed since then. It passes locked folders by the guest's capabilities. */
+  async addTree(top: number, sinceMs: number): Promise<void> {
     const paths = [Buffer.from(".")];
     const options = { at: top, resolve: RESOLVE.noSymlinks | RESOLVE.noMountCrossing };
     for (let path = paths.pop(); path; path = paths.pop()) {
@@ -42,8 +44,8 @@ class Tally {
       const folder = unlessGone(() => openFolder(here, "measuring the disk", options));
       if (folder === undefined) continue;
       try {
-        if (here.length > LONGEST_PATH) await this.addTree(folder);
-        else for (const name of await this.#addEntries(folder)) paths.push(Buffer.concat([here, SLASH, name]));
+        if (here.length > LONGEST_PATH) await this.addTree(folder, sinceMs);
+        else for (const name of await this.#addEntries(folder, sinceMs)) paths.push(Buffer.concat([here, SLASH, name]));
       } finally {
         closeSync(folder);
       }
@@ -51,20 +53,20 @@ class Tally {
   }
 
   /** Files with no name left, which take space for as long as they are open. */
-  addOpenFiles(pid: number, device: number): void {
+  addOpenFiles(pid: number, devices: number[]): void {
     for (const fd of unlessGone(() => readdirSync(`/proc/${pid}/fd`)) ?? []) {
       const stats = unlessGone(() => statSync(`/proc/${pid}/fd/${fd}`));
-      if (stats?.nlink === 0 && stats.dev === device) this.#add(stats);
+      if (stats?.nlink === 0 && devices.includes(stats.dev)) this.#add(stats);
     }
   }
 
   /** Resolves with the names of the folders among them. */
-  async #addEntries(folder: number): Promise<Buffer[]> {
+  async #addEntries(folder: number, sinceMs: number): Promise<Buffer[]> {
     const prefix = Buffer.from(`/proc/self/fd/${folder}/`);
     const folders: Buffer[] = [];
     for (const name of unlessGone(() => readdirSync(prefix, "buffer")) ?? []) {
       const stats = unlessGone(() => lstatSync(Buffer.concat([prefix, name])));
-      if (stats) this.#add(stats);
+      if (stats && stats.ctimeMs >= sinceMs) this.#add(stats);
       if (stats?.isDirectory()) folders.push(name);
       if (performance.now() < this.#sliceEnd) continue;
       await new Promise(setImmediate);
@@ -74,6 +76,7 @@ class Tally {
   }
 
   #add(stats: Stats): void {
+    if (this.#mounted.some(({ dev, ino }) => dev === stats.dev && ino === stats.ino)) return;
     if (stats.nlink !== 1 && !stats.isDirectory()) {
       if (this.#seen.has(stats.ino)) return;
       this.#seen.add(stats.ino);
@@ -86,13 +89,16 @@ class Tally {
 /** The bytes that the sandbox takes on its host's disk. It lets the guest's other work run meanwhile. */
 export async function measureUsage(): Promise<number> {
   const tally = new Tally();
-  for (const path of OWN_PATHS) {
+  const trees = new Map<string, number>(OWN_PATHS.map((path) => [path, -Infinity]));
+  // A write to a container's root copies the file into its own layer, and no process can set that time back.
+  if (brief?.rootSinceMs) trees.set("/", brief.rootSinceMs);
+  for (const [path, sinceMs] of trees) {
     const top = openFolder(path, "measuring the disk");
-    await tally.addTree(top).finally(() => closeSync(top));
+    await tally.addTree(top, sinceMs).finally(() => closeSync(top));
   }
-  const { dev } = statSync(placed(USER.home));
+  const devices = [placed(USER.home), ...(brief?.rootSinceMs ? ["/"] : [])].map((path) => statSync(path).dev);
   asUser(() => {
-    for (const pid of [process.pid, ...workloadPids()]) tally.addOpenFiles(pid, dev);
+    for (const pid of [process.pid, ...workloadPids()]) tally.addOpenFiles(pid, devices);
   });
   return tally.total;
 }

@@ -2,6 +2,7 @@ import { statfsSync } from "node:fs";
 import { sleep, Turns } from "../../protocol/async.ts";
 import { USER } from "../../protocol/guest.ts";
 import { placed } from "./boot.ts";
+import { brief } from "./container.ts";
 import { measureUsage } from "./disk-usage.ts";
 import { busyBetween, bytesWritten, endWriter, heavyWriters, type Sample, sample } from "./disk-writers.ts";
 import { workloadPids } from "./procs.ts";
@@ -70,7 +71,9 @@ export class DiskWatchdog {
 
   #observe(): void {
     const { bfree, bsize, ffree } = statfsSync(placed(USER.home));
-    const [was, now] = [this.#host, { bytes: bfree * bsize, inodes: ffree }];
+    // An engine may keep a writable root on another filesystem.
+    const root = brief?.rootSinceMs ? statfsSync("/") : { bfree: 0, bsize: 0, ffree: 0 };
+    const [was, now] = [this.#host, { bytes: bfree * bsize + root.bfree * root.bsize, inodes: ffree + root.ffree }];
     if (now.bytes === was.bytes && now.inodes === was.inodes) return;
     const latest = sample();
     for (const [, bytes] of bytesWritten(this.#latest, latest, "family")) this.#since.written += bytes;

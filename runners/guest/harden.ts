@@ -15,6 +15,7 @@ const KEPT_SIGNALS = { child: 17, collector: 30 };
 
 /** Takes a mount out of the sandbox's sight, where it can. The returned path still reaches it, for the guest alone. */
 export function takeMount(path: string): string {
+  if (boot.mode === "container") return path;
   const fd = openSync(path, "r");
   if (boot.mode === "namespaces") check(libc.umount2(cString(path), MNT_DETACH), `detaching ${path}`);
   return `/proc/self/fd/${fd}`;
@@ -31,9 +32,11 @@ function standInForInit(root: string): void {
 export function harden(): void {
   // Without a user namespace of its own, a process cannot make any other kind either.
   if (boot.mode === "namespaces") writeFileSync("/proc/sys/user/max_user_namespaces", "0");
-  // A host short of memory should lose a sandbox before it loses the daemon.
-  const daemonScore = Number(readFileSync(OOM_SCORE, "latin1"));
-  writeFileSync(OOM_SCORE, String(Math.min(1000, Math.max(0, daemonScore) + 500)));
+  // A host short of memory should lose a sandbox before it loses the daemon. In a container, execs alone are marked.
+  if (boot.mode !== "container") {
+    const daemonScore = Number(readFileSync(OOM_SCORE, "latin1"));
+    writeFileSync(OOM_SCORE, String(Math.min(1000, Math.max(0, daemonScore) + 500)));
+  }
   process.umask(0o022);
   check(libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "hiding the guest's memory");
   // Pid 1 only gets the signals that it handles, and the runtime's handlers would exit or open a debugger.

@@ -1,12 +1,13 @@
 // Pid 1 of every isolated sandbox. It starts as little as it can before it listens, because a cold create waits for that.
 
-import { openSync, writeSync } from "node:fs";
+import { chmodSync, openSync, writeSync } from "node:fs";
 import { GUEST_PATHS, GUEST_READY, GUEST_SOCKET, type GuestMethods } from "../../protocol/guest.ts";
 import { serveWith } from "../../protocol/peer.ts";
 import { libc } from "../linux/libc.ts";
 import { archiveMethods } from "./archive/methods.ts";
 import { boot } from "./boot.ts";
 import { CgroupTrees } from "./cgroup-trees.ts";
+import { brief, settleIn } from "./container.ts";
 import type { GuestContext } from "./context.ts";
 import { watchDisk } from "./disk.ts";
 import { execMethods } from "./exec-methods.ts";
@@ -18,7 +19,8 @@ import { MarkedTrees } from "./marked-trees.ts";
 import { listen } from "./server.ts";
 import { tunnelMethods } from "./tunnel.ts";
 
-const socketFolder = takeMount(boot.folders?.socket ?? GUEST_PATHS.socket);
+if (brief) settleIn(brief);
+const socket = `${takeMount(boot.folders?.socket ?? GUEST_PATHS.socket)}/${GUEST_SOCKET}`;
 const trees = boot.cgroups ? new CgroupTrees(boot.cgroups) : new MarkedTrees();
 harden();
 const context: GuestContext = { freezer: new Freezer(trees), limits: undefined };
@@ -26,7 +28,7 @@ const execs = new Execs(trees, context.freezer);
 watchDisk(boot, context);
 
 listen(
-  `${socketFolder}/${GUEST_SOCKET}`,
+  socket,
   serveWith<GuestMethods>({
     "guest.configure": ({ limits, keep, paused = false }) => {
       context.limits = limits;
@@ -44,6 +46,8 @@ listen(
   }),
 );
 
+// The daemon may be another user than the container's root. It takes the socket out of reach before any exec.
+if (brief) chmodSync(socket, 0o666);
 writeSync(1, GUEST_READY);
 // Nothing that leads to the host stays open.
 const nowhere = openSync("/dev/null", "w");

@@ -2,6 +2,7 @@ import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import { sleep } from "../../protocol/async.ts";
 import { check, libc } from "../linux/libc.ts";
 import { boot } from "./boot.ts";
+import { brief, OomKills, offerToOomKiller } from "./container.ts";
 import { type Proc, readProc, statOf, workload } from "./procs.ts";
 import { SIGCONT, signalAll, stopAll, stopParentsFirst, type Tree, type Trees } from "./tree.ts";
 import { Watchdog } from "./watchdog.ts";
@@ -40,12 +41,13 @@ function withDescendants(procs: Proc[], pids: Set<number>): number[] {
 }
 
 /**
- * For hosts without cgroups. Each exec gets its own value of a resource limit that Linux no longer uses: it survives
+ * For a guest without cgroups of its own. Each exec gets its own value of a resource limit that Linux no longer uses: it survives
  * fork, exec, `setsid` and `env -i`, and unlike a subreaper it costs no extra process.
  */
 export class MarkedTrees implements Trees {
   readonly #starved = new Set<number>();
   readonly #watchdog = new Watchdog((pid) => this.#starved.add(markOf(pid)));
+  readonly #oomKills = new OomKills();
   #nextMark = FIRST_MARK;
   #pids = 0;
   #frozen: number[] = [];
@@ -74,19 +76,23 @@ export class MarkedTrees implements Trees {
 
   plant(): Tree {
     const mark = this.#nextMark++;
+    const killsBefore = this.#oomKills.count();
     return {
       spawn: (start) => {
         this.#watchdog.start();
         const marked = (): ReturnType<typeof start> => withSoftLimit(RLIMIT_LOCKS, mark, () => start({}));
         // Without a user namespace, the kernel would count the processes of that uid all over the host.
-        return boot.mode === "namespaces" ? withSoftLimit(RLIMIT_NPROC, this.#pids, marked) : marked();
+        const counted = boot.mode === "namespaces" || brief?.ownUsers;
+        const child = counted ? withSoftLimit(RLIMIT_NPROC, this.#pids, marked) : marked();
+        if (brief) offerToOomKiller(child.pid);
+        return child;
       },
       members: () => {
         const procs = workload().filter(({ state, threads }) => state !== "Z" || threads > 1);
         return withDescendants(procs, new Set(procs.map(({ pid }) => pid).filter((pid) => markOf(pid) === mark)));
       },
       seal: () => {},
-      ranOutOfMemory: () => this.#starved.has(mark),
+      ranOutOfMemory: () => this.#oomKills.claim(killsBefore) || this.#starved.has(mark),
       release: () => void this.#starved.delete(mark),
     };
   }

@@ -46,8 +46,8 @@ const DENIED: Record<string, [number, number]> = {
 const SOCKET_FAMILIES = [1, 2, 10, 16];
 
 const ARCHES = {
-  x64: { column: 0, audit: 0xc000003e, socket: 41, prlimit: 302, seccomp: 317 },
-  arm64: { column: 1, audit: 0xc00000b7, socket: 198, prlimit: 261, seccomp: 277 },
+  x64: { column: 0, audit: 0xc000003e, socket: 41, clone: 56, prlimit: 302, seccomp: 317 },
+  arm64: { column: 1, audit: 0xc00000b7, socket: 198, clone: 220, prlimit: 261, seccomp: 277 },
 } as const;
 
 type Instruction = [code: number, ifTrue: number, ifFalse: number, operand: number];
@@ -57,13 +57,17 @@ const verdict = (value: number): Instruction => [0x06, 0, 0, value];
 const onEqual = (value: number, then: Instruction): Instruction[] => [[0x15, 0, 1, value], then];
 const unlessEqual = (value: number, then: Instruction): Instruction[] => [[0x15, 1, 0, value], then];
 const onAtLeast = (value: number, then: Instruction): Instruction[] => [[0x35, 0, 1, value], then];
+const onAnyOf = (bits: number, then: Instruction): Instruction[] => [[0x45, 0, 1, bits], then];
 
 const ALLOW = verdict(0x7fff0000);
 const EPERM = verdict(0x50000 | 1);
+const ENOSPC = verdict(0x50000 | 28);
 const ENOSYS = verdict(0x50000 | 38);
 const EAFNOSUPPORT = verdict(0x50000 | 97);
 const FIELD = { number: 0, arch: 4, firstArgument: 16, thirdArgument: 32 };
 const X32_CALLS = 0x40000000;
+const CLONE3 = 435;
+const CLONE_NEWUSER = 0x10000000;
 
 /** A process may set its own resource limits and read another's, but not set another's. */
 function ownLimitsOnly(prlimit: number): Instruction[] {
@@ -76,6 +80,15 @@ function ownLimitsOnly(prlimit: number): Instruction[] {
   return [[0x15, 0, rules.length, prlimit], ...rules];
 }
 
+/**
+ * For a guest that cannot set the kernel's limit on user namespaces, and with that limit's error. A filter cannot read
+ * the flags of `clone3`, and C libraries fall back from it.
+ */
+function noUserNamespaces(clone: number): Instruction[] {
+  const rules = [load(FIELD.firstArgument), ...onAnyOf(CLONE_NEWUSER, ENOSPC), ALLOW];
+  return [...onEqual(CLONE3, ENOSYS), [0x15, 0, rules.length, clone], ...rules];
+}
+
 /** Filters every thread of the guest, and so every process that it starts. */
 export function installSeccomp(): void {
   const arch = ARCHES[process.arch as keyof typeof ARCHES];
@@ -85,6 +98,7 @@ export function installSeccomp(): void {
     load(FIELD.number),
     ...onAtLeast(X32_CALLS, ENOSYS),
     ...Object.values(DENIED).flatMap((numbers) => onEqual(numbers[arch.column], EPERM)),
+    ...(boot.mode === "container" ? noUserNamespaces(arch.clone) : []),
     // Where the guest and the workload are one user, the kernel would let the workload starve the guest.
     ...(process.getuid?.() === 0 && !boot.allowRoot ? [] : ownLimitsOnly(arch.prlimit)),
     ...unlessEqual(arch.socket, ALLOW),

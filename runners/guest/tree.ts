@@ -10,7 +10,7 @@ export const SIGSTOP = 19;
 /** The processes of one exec, however they fork, detach or lose their parents. */
 export interface Tree {
   /** Starts the first process. `start` must pass its argument on to `Bun.spawn`. */
-  spawn<T>(start: (options: { cgroup?: string }) => T): T;
+  spawn<T extends { pid: number }>(start: (options: { cgroup?: string }) => T): T;
   members(): number[];
   /** Stops the tree from growing, where that can be done at once. */
   seal(): void;

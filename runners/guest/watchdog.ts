@@ -2,10 +2,14 @@ import { statfsSync } from "node:fs";
 import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import { sleep } from "../../protocol/async.ts";
 import { boot } from "./boot.ts";
+import { brief } from "./container.ts";
 import { type Proc, readProc, statOf, workload } from "./procs.ts";
 import { SIGCONT, SIGKILL, signalAll, stopParentsFirst } from "./tree.ts";
+import { asUser } from "./user.ts";
 
-const TICK_MS = 50;
+/** Where the kernel keeps every limit, the watchdog only keeps the workload out of the guest's allowance. */
+const TICK_MS = brief && Object.values(brief.kernel).every(Boolean) ? 200 : 50;
+const IN_MEMORY = { host: [], namespaces: ["/dev/shm"], container: ["/dev/shm", "/tmp"] }[boot.mode];
 const LONGEST_PAUSE_MS = 1000;
 /** The resource limit on processes refuses forks first. The watchdog is for a workload that raised it. */
 const PIDS_SLACK = 16;
@@ -17,18 +21,21 @@ function kilobytes(pid: number, file: string, fields: RegExp): number {
 const resident = (pid: number): number => kilobytes(pid, "status", /^Rss(?:Anon|Shmem):\s+(\d+)/gm);
 /** Slower to read, but counts pages shared after a fork once. */
 const proportional = (pid: number): number =>
-  kilobytes(pid, "smaps_rollup", /^Pss_(?:Anon|Shmem):\s+(\d+)/gm) || resident(pid);
+  asUser(() => kilobytes(pid, "smaps_rollup", /^Pss_(?:Anon|Shmem):\s+(\d+)/gm)) || resident(pid);
 
-/** Files in `/dev/shm` are memory too, and show in no process's size unless it maps them. */
+/** Files in a tmpfs are memory too, and show in no process's size unless it maps them. */
 function unmappedSharedKb(procs: Proc[]): number {
-  if (boot.mode === "host") return 0;
-  const { blocks, bfree, bsize } = statfsSync("/dev/shm");
-  if (blocks === bfree) return 0;
-  const mapped = procs.reduce((sum, { pid }) => sum + kilobytes(pid, "smaps_rollup", /^Pss_Shmem:\s+(\d+)/gm), 0);
-  return Math.max(0, ((blocks - bfree) * bsize) / 1024 - mapped);
+  const usedKb = IN_MEMORY.map((path) => statfsSync(path)).reduce(
+    (sum, { blocks, bfree, bsize }) => sum + ((blocks - bfree) * bsize) / 1024,
+    0,
+  );
+  if (usedKb === 0) return 0;
+  const mapping = procs.filter(({ pid }) => kilobytes(pid, "status", /^RssShmem:\s+(\d+)/gm) > 0);
+  const mappedKb = (pid: number): number => asUser(() => kilobytes(pid, "smaps_rollup", /^Pss_Shmem:\s+(\d+)/gm));
+  return Math.max(0, usedKb - mapping.reduce((sum, { pid }) => sum + mappedKb(pid), 0));
 }
 
-/** Keeps limits by measuring, where there are no cgroups. It runs only while the sandbox has processes. */
+/** Keeps limits by measuring, where the guest has no cgroups. It runs only while the sandbox has processes. */
 export class Watchdog {
   limits: SandboxLimits | undefined;
   readonly #onStarved: (pid: number) => void;
@@ -66,7 +73,7 @@ export class Watchdog {
       debtMs = Math.max(-TICK_MS, debtMs + Math.max(0, now.cpuMs - last.cpuMs) - (now.at - last.at) * this.limits.cpus);
       last = now;
       // Clock ticks are coarse, so a small debt may be an artefact of rounding.
-      if (debtMs > TICK_MS) await this.#pause(procs, debtMs / this.limits.cpus);
+      if (debtMs > TICK_MS && !brief?.kernel.cpus) await this.#pause(procs, debtMs / this.limits.cpus);
     }
     this.#running = undefined;
   }
