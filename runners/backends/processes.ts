@@ -48,3 +48,9 @@ export async function killAndWait({ pid, birth }: ProcessId): Promise<void> {
     await sleep(pause);
   }
 }
+
+/** Looks again after each round, because one that is starting a guest may have forked since it was seen. */
+export async function killByArgument(argument: string): Promise<void> {
+  for (let found = findByArgument(argument); found.length > 0; found = findByArgument(argument))
+    await Promise.all(found.map(killAndWait));
+}

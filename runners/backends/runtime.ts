@@ -5,8 +5,9 @@ import type { Image } from "./backend.ts";
 import { BUN, type Launcher } from "./launcher.ts";
 import { isLoader, librariesOf } from "./libraries.ts";
 
-const GUEST_ENTRY = join(import.meta.dirname, "../guest/main.ts");
 export const GUEST_SCRIPT = "guest.js";
+export const ENTRY_SCRIPT = "entry.js";
+const SOURCES = { [GUEST_SCRIPT]: "../guest/main.ts", [ENTRY_SCRIPT]: "../launcher/entry/main.ts" };
 export const BUN_FLAGS = ["--smol", "--no-install", "--no-env-file", "--config=/dev/null"];
 export const BUN_IN_GUEST = `${GUEST_PATHS.runtime}/bun`;
 
@@ -46,7 +47,8 @@ export async function buildRuntime(base: string, launcher: Launcher): Promise<Ru
   const [folder, draft] = [join(base, "runtime"), join(base, "runtime.new")];
   rmSync(draft, { recursive: true, force: true });
   for (const path of [folder, draft]) mkdirSync(path, { recursive: true });
-  await launcher.call("bundle", { entry: GUEST_ENTRY, outfile: join(draft, GUEST_SCRIPT) });
+  for (const [script, source] of Object.entries(SOURCES))
+    await launcher.call("bundle", { entry: join(import.meta.dirname, source), outfile: join(draft, script) });
   // Bun obeys the nearest of each, and an image's `paths` could put another script in the guest's place.
   for (const name of ["tsconfig.json", "package.json"]) writeFileSync(join(draft, name), "{}");
   const libraries = librariesOf(BUN);

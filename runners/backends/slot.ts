@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { GUEST_SOCKET } from "../../protocol/guest.ts";
+import { LAYER } from "../../protocol/launcher.ts";
 
 export const WRITABLE_FOLDERS = [
   { name: "workspace", mode: 0o755 },
@@ -53,7 +54,7 @@ export class Slot {
 
   /** False whenever there is a disk, because only a backend can look into that. */
   get empty(): boolean {
-    if (existsSync(this.diskFile)) return false;
+    if (existsSync(this.diskFile) || existsSync(join(this.path, LAYER))) return false;
     const folders = WRITABLE_FOLDERS.map(({ name }) => join(this.path, name));
     return folders.every((folder) => !existsSync(folder) || readdirSync(folder).length === 0);
   }

@@ -2,15 +2,15 @@ import { chmodSync, chownSync, closeSync, existsSync, mkdirSync, openSync, readd
 import { join } from "node:path";
 import { sleep } from "../../protocol/async.ts";
 import { messageOf } from "../../protocol/errors.ts";
-import type { Disk } from "../../protocol/launcher.ts";
+import { type Disk, LAYER } from "../../protocol/launcher.ts";
 import { cString, libc } from "../linux/libc.ts";
 import { calls } from "./calls.ts";
 import { format } from "./format.ts";
 import { withLoopDevice } from "./loop.ts";
+import { MNT_DETACH } from "./mounts.ts";
 import { mount } from "./stage.ts";
 
 const [MS_NOSUID, MS_NODEV] = [2, 4];
-const MNT_DETACH = 2;
 const [LOCK_EX, LOCK_NB] = [2, 4];
 /** `discard` punches freed blocks out of the file, and `noinit_itable` keeps the kernel from filling its holes. */
 const OPTIONS = "discard,noinit_itable,errors=remount-ro";
@@ -76,5 +76,5 @@ export async function withDisk<T>(disk: Disk, work: () => T | Promise<T>): Promi
 
 export function inspect(disk: Disk): Promise<{ empty: boolean }> {
   const isEmpty = ({ name }: { name: string }): boolean => readdirSync(join(disk.mountPoint, name)).length === 0;
-  return withDisk(disk, () => ({ empty: disk.folders.every(isEmpty) }));
+  return withDisk(disk, () => ({ empty: disk.folders.every(isEmpty) && !existsSync(join(disk.mountPoint, LAYER)) }));
 }

@@ -1,6 +1,6 @@
 import { closeSync, constants, openSync, readFileSync, rmSync } from "node:fs";
-import { check, cString, libc } from "../linux/libc.ts";
-import { calls } from "./calls.ts";
+import { check, libc } from "../linux/libc.ts";
+import { makeNode } from "./calls.ts";
 import { STAGE } from "./stage.ts";
 
 const LOOP_CTL_GET_FREE = 0x4c82;
@@ -11,9 +11,6 @@ const AUTOCLEAR = 4;
 /** The sandbox's filesystem caches each page already. The kernel ignores this where the host's cannot do it. */
 const DIRECT_IO = 16;
 const MOST_ATTEMPTS = 100;
-
-const MKNODAT = process.arch === "arm64" ? 33 : 259;
-const AT_FDCWD = -100;
 
 /** Gives the device a node of our own, because the `/dev` of a container does not get those of new devices. */
 function makeFreeDevice(): string {
@@ -27,7 +24,7 @@ function makeFreeDevice(): string {
   const [major = 0, minor = 0] = readFileSync(`/sys/block/${name}/dev`, "latin1").split(":").map(Number);
   const number = ((minor & 0xff) | (major << 8) | ((minor >> 8) << 20)) >>> 0;
   const path = `${STAGE}/${name}`;
-  check(calls.syscall(MKNODAT, AT_FDCWD, cString(path), constants.S_IFBLK | 0o600, number), `making ${path}`);
+  makeNode(path, constants.S_IFBLK | 0o600, number);
   return path;
 }
 

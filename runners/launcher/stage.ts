@@ -12,14 +12,19 @@ export function mount(source: string, target: string, type: string, flags: numbe
   check(libc.mount(cString(source), cString(target), cString(type), flags, cString(options)), `mounting ${target}`);
 }
 
+/** For this thread and its children. Nothing that they mount shows outside. */
+export function enterMountNamespace(): void {
+  check(libc.unshare(CLONE_NEWNS), "making a mount namespace");
+  mount("none", "/", "", MS_REC | MS_SLAVE);
+}
+
 /**
  * A sandbox's uid cannot walk through a private folder such as `/root`. So the paths are bound under a public one,
  * in a mount namespace that only the launcher and its children see, and that ends with them.
  */
 export function stage({ paths }: { paths: string[] }): string[] {
   if (process.getuid?.() !== 0) return paths;
-  check(libc.unshare(CLONE_NEWNS), "making a mount namespace");
-  mount("none", "/", "", MS_REC | MS_SLAVE);
+  enterMountNamespace();
   mkdirSync(STAGE, { recursive: true });
   mount("tmpfs", STAGE, "tmpfs", 0, "mode=711");
   return paths.map((path, index) => {

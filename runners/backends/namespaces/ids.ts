@@ -2,7 +2,7 @@ import { randomInt } from "node:crypto";
 import { chmodSync, chownSync, existsSync, mkdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { USER } from "../../../protocol/guest.ts";
-import type { Launch } from "../../../protocol/launcher.ts";
+import type { IdMap, IdRange } from "../../../protocol/launcher.ts";
 import { type Slot, WRITABLE_FOLDERS } from "../slot.ts";
 
 const RANGE = 65_536;
@@ -10,6 +10,14 @@ const RANGE = 65_536;
 const FIRST_HOST_ID = 0x70000000;
 const RANGES = 4094;
 const CAP_SYS_ADMIN = 1n << 21n;
+
+/** Who a slot's processes are on the host. */
+export interface Ids {
+  /** Under a root daemon, the host id of the sandbox's root. */
+  owner: number | undefined;
+  uids: IdRange;
+  gids: IdRange;
+}
 
 let nextRange = randomInt(RANGES);
 
@@ -44,12 +52,31 @@ function createFolders(slot: Slot, owner: number | undefined, onDisk: boolean): 
  * Makes the slot's folders if it is new, and says who its processes are on the host. Under a root daemon each slot
  * has its own range of ids, so that per-user kernel limits are not shared. Otherwise it is the daemon's user.
  */
-export function prepareSlot(slot: Slot, onDisk: boolean): Pick<Launch, "owner" | "uidMap" | "gidMap"> {
+export function prepareSlot(slot: Slot, onDisk: boolean): Ids {
   const root = process.getuid?.() === 0;
   if (!existsSync(slot.path))
     createFolders(slot, root ? FIRST_HOST_ID + (nextRange++ % RANGES) * RANGE : undefined, onDisk);
-  if (!root) return { uidMap: `${USER.id} ${process.getuid?.()} 1`, gidMap: `${USER.id} ${process.getgid?.()} 1` };
+  const only = (id = -1): IdRange => [USER.id, id, 1];
+  if (!root) return { owner: undefined, uids: only(process.getuid?.()), gids: only(process.getgid?.()) };
   const owner = statSync(slot.socketFolder).uid;
   if (owner < FIRST_HOST_ID) throw new Error(`${slot.path} has lost its owner, or was not made by a root runner`);
-  return { owner, uidMap: `0 ${owner} ${RANGE}`, gidMap: `0 ${owner} ${RANGE}` };
+  return { owner, uids: [0, owner, RANGE], gids: [0, owner, RANGE] };
+}
+
+/** Shows an image's files with its own owners. Where nobody can be root, root's files are the user's, and the reverse. */
+export function imageIds(owner: number, allowRoot: boolean): IdMap {
+  const next = USER.id + 1;
+  const swapped: IdRange[] = [
+    [0, owner + USER.id, 1],
+    [1, owner + 1, USER.id - 1],
+    [USER.id, owner, 1],
+    [next, owner + next, RANGE - next],
+  ];
+  const ranges: IdRange[] = allowRoot ? [[0, owner, RANGE]] : swapped;
+  return { uids: ranges, gids: ranges };
+}
+
+/** Shows the owner of a host's folder as the user. No other id can make a file there. */
+export function mountIds(owner: number, { uid, gid }: { uid: number; gid: number }): IdMap {
+  return { uids: [[uid, owner + USER.id, 1]], gids: [[gid, owner + USER.id, 1]] };
 }
