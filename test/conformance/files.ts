@@ -4,7 +4,7 @@ import { DONE, MiB } from "../files/files.ts";
 import { bytesOf, sha256 } from "../runner/observe.ts";
 import { refusal } from "../support/fixture.ts";
 
-export function files(it) {
+export function files(it, { isolation }) {
   it.for([0, 20_000, 9 * MiB])(
     "has the same %i bytes inside and after a download",
     async (size, { api, shared, expect }) => {
@@ -54,7 +54,8 @@ export function files(it) {
   });
 
   it("lets no file call write outside the writable folders", async ({ shared, expect }) => {
-    for (const path of ["/file", "/home/file", "/artifacts/file"]) {
+    // Only a mount keeps the runner's own user out of the artifacts folder.
+    for (const path of ["/file", "/home/file", ...(isolation === "host" ? [] : ["/artifacts/file"])]) {
       expect(await shared.put(path, "x"), path).toMatchObject(refusal(403, "forbidden"));
     }
   });

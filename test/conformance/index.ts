@@ -1,4 +1,4 @@
-import { mkdirSync } from "node:fs";
+import { chmodSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe } from "vitest";
 import { startRegistry } from "../support/registry.ts";
@@ -59,6 +59,7 @@ export function conformance({ name, start, stop, expects, areas = ALL_AREAS, ski
       const stack = await startStack({ runner: false });
       Object.assign(site, { stack, api: await stack.addTenant(), granted: join(stack.folder, "granted") });
       mkdirSync(site.granted);
+      chmodSync(site.granted, 0o777);
       if (areas.includes("images") || areas.includes("root")) site.registry = await startRegistry();
       const env = { SANDPLANE__MOUNTS__ROOTS: `${site.api.tenantId}:${site.granted}:rw`, ...site.registry?.runnerEnv };
       const addRunner = (options: RunnerOptions = {}) =>

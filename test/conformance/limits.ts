@@ -48,23 +48,25 @@ export function limits(it, { isolation, enforcement }) {
       expect((user + system) / real).toBeLessThan(0.25);
     });
 
-  it("can fork up to its limit, says so when full, and recovers", async ({ api, create, expect }) => {
-    const box = await create({ limits: { pids: 16 } });
-    const hog = await box.start(`exec ${FORK}`);
-    await untilPrinted(api, hog, "forked");
-    expect((await api.ok("GET", hog)).stdout).toBe("forked 15\n");
-    expect((await box.exec("true")).end).toEqual({
-      reason: "spawn_failed",
-      message: expect.stringContaining("limits.pids"),
+  // Without cgroups or a user namespace of its own, no fork is refused, and the watchdog ends what is too much.
+  if (enforcement.pids === "kernel" || ["bubblewrap", "nsjail"].includes(isolation))
+    it("can fork up to its limit, says so when full, and recovers", async ({ api, create, expect }) => {
+      const box = await create({ limits: { pids: 16 } });
+      const hog = await box.start(`exec ${FORK}`);
+      await untilPrinted(api, hog, "forked");
+      expect((await api.ok("GET", hog)).stdout).toBe("forked 15\n");
+      expect((await box.exec("true")).end).toEqual({
+        reason: "spawn_failed",
+        message: expect.stringContaining("limits.pids"),
+      });
+      await api.ok("POST", `${hog}/kill`, {});
+      expect(await processesIn(box)).toEqual([]);
     });
-    await api.ok("POST", `${hog}/kill`, {});
-    expect(await processesIn(box)).toEqual([]);
-  });
 
   it("cannot fork past its limit by raising a resource limit", async ({ create, expect }) => {
     const box = await create({ limits: { pids: 16 } });
-    const count = `perl -e 'for (1..100) { $p = fork // last; if (!$p) { sleep 300; exit } } sleep 2;
-      1 while waitpid(-1, 1) > 0; print scalar(() = glob "/proc/[0-9]*")'`;
+    const count = `perl -e 'for (1..100) { $p = fork // last; if (!$p) { sleep 300; exit } $n++ } sleep 2;
+      $n-- while waitpid(-1, 1) > 0; print $n'`;
     expect(Number(await outputOf(box, `ulimit -Su hard; exec ${count}`))).toBeLessThan(40);
   });
 

@@ -21,6 +21,14 @@ function createFolders(slot: Slot, root: string): void {
   for (const path of [join(root, "home"), root]) chmodSync(path, 0o555);
 }
 
+function stop(pid: number): void {
+  try {
+    process.kill(pid, "SIGSTOP");
+  } catch {
+    // It ended since it was looked up.
+  }
+}
+
 /** No isolation at all: execs are processes of the daemon's user. */
 class Host implements Backend {
   readonly isolation = "host";
@@ -72,12 +80,12 @@ class Host implements Backend {
   async destroy(slot: Slot): Promise<void> {
     if (!slot.readNote()) return;
     const guests = findByArgument(this.#tag(slot));
+    // Stopped first, so that it starts nothing more, and reports no end for an exec that the daemon is ending.
+    for (const { pid } of guests) stop(pid);
     for (;;) {
       const adopted = guests.flatMap(({ pid }) => descendantsOf(pid)).flatMap((pid) => identify(pid) ?? []);
       const left = [...adopted, ...findByVariable(`${SLOT_VARIABLE}=${this.#tag(slot)}`)];
       const others = left.filter(({ pid }) => !guests.some((guest) => guest.pid === pid));
-      // Stopped first, so that it reports no end for an exec that the daemon is ending.
-      for (const { pid } of guests) if (identify(pid)) process.kill(pid, "SIGSTOP");
       if (others.length === 0) break;
       await Promise.all(others.map(killAndWait));
     }
