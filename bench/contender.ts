@@ -10,8 +10,11 @@ export interface ExecResult {
 export interface Contender {
   name: string;
   kind: "product" | "peer";
-  /** Every host process of its sandboxes descends from this one. */
   pid: number;
+  /** Every host process of its sandboxes descends from this one. */
+  sandboxesPid: number;
+  /** What the product's every create must say. */
+  settings?: object;
   /** Its API, for rows that only one kind of contender takes part in. */
   http: Http;
   /** Returns the id of a new sandbox that is ready for an exec, and with `takesFiles` for `writeFile` too. */

@@ -1,10 +1,11 @@
+import { DEFAULT_BACKEND, OWN_ENGINE, PEERS, withTargetFor } from "./backends.ts";
 import type { Contender } from "./contender.ts";
 import { interruption, withCleanup } from "./harness/cleanup.ts";
 import { log, messageOf } from "./harness/log.ts";
 import { allDone } from "./harness/waiting.ts";
 import { measure } from "./measure.ts";
 import { type Options, parseOptions } from "./options.ts";
-import { startPeers } from "./peers/start.ts";
+import { type Peer, startPeer } from "./peers/start.ts";
 import { startUp } from "./product/up.ts";
 import { startWranglerDev } from "./product/wrangler-dev.ts";
 import { describeEnvironment } from "./report/environment.ts";
@@ -18,12 +19,13 @@ const EXIT_INTERRUPTED = 130;
 const started = new Map<string, Promise<Contender>>();
 
 /** Each is started for the first row that needs it. */
-function productsFor({ pool, without }: Row, options: Options): Promise<Contender[]> {
-  const starters = [startUp, ...(options.wrangler && !without?.includes("wrangler") ? [startWranglerDev] : [])];
+function productsFor({ pool, without }: Row, { backend, wrangler }: Options, own?: Peer): Promise<Contender[]> {
+  const alsoWrangler = wrangler && backend === DEFAULT_BACKEND && !without?.includes("wrangler");
+  const starters = [startUp, ...(alsoWrangler ? [startWranglerDev] : [])];
   return allDone(
     starters.map((start) => {
       const key = `${start.name} ${pool}`;
-      const product = started.get(key) ?? start(pool);
+      const product = started.get(key) ?? start({ pool, backend, engine: own?.engine });
       started.set(key, product);
       return product;
     }),
@@ -31,16 +33,20 @@ function productsFor({ pool, without }: Row, options: Options): Promise<Contende
 }
 
 async function run(options: Options): Promise<void> {
-  const { only = ROWS, quick = false } = options;
+  const { backend, only = ROWS, quick = false } = options;
   const hasPeers = ({ without }: Row): boolean => options.peers && !without?.includes("peers");
-  const peers = only.some(hasPeers) ? await startPeers() : [];
+  const ownEngine = OWN_ENGINE[backend];
+  const engines = ownEngine ? [ownEngine] : only.some(hasPeers) ? PEERS : [];
+  const peers = await allDone(engines.map(startPeer));
   const rows: RowResult[] = [];
   for (const row of only) {
-    const contenders = [...(await productsFor(row, options)), ...(hasPeers(row) ? peers : [])];
+    const contenders = [...(await productsFor(row, options, ownEngine && peers[0])), ...(hasPeers(row) ? peers : [])];
     log(`Measuring ${row.title}`);
-    rows.push(resultOf(row, await measure(row, contenders, row.rounds[quick ? "quick" : "full"])));
+    rows.push(
+      resultOf(withTargetFor(backend, row), await measure(row, contenders, row.rounds[quick ? "quick" : "full"])),
+    );
   }
-  const report: Report = { ...describeEnvironment(peers), quick, rows };
+  const report: Report = { ...describeEnvironment(backend, peers), quick, rows };
   process.stdout.write(`${options.json ? JSON.stringify(report, null, 2) : toMarkdown(report)}\n`);
 }
 

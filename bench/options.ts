@@ -1,8 +1,11 @@
-import { Command, InvalidArgumentError } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
+import { Isolation } from "../protocol/api/sandboxes.ts";
+import { DEFAULT_BACKEND } from "./backends.ts";
 import { ROWS } from "./rows/index.ts";
 import type { Row } from "./rows/row.ts";
 
 export interface Options {
+  backend: Isolation;
   json?: true;
   only?: Row[];
   quick?: true;
@@ -23,11 +26,14 @@ function parseRows(list: string): Row[] {
 export function parseOptions(): Options {
   return new Command("npm run bench --")
     .description("Measures Sandplane beside private Docker and Podman engines on this machine.")
+    .addOption(
+      new Option("--backend <name>", "what the product runs on").choices(Isolation.options).default(DEFAULT_BACKEND),
+    )
     .option("--json", "print JSON, with every sample, instead of Markdown")
     .option("--only <rows>", `a comma-separated list of: ${ROW_NAMES}`, parseRows)
     .option("--quick", "take fewer samples")
     .option("--no-peers", "leave out Docker and Podman, which need root")
-    .option("--no-wrangler", "leave out the product under wrangler dev")
+    .option("--no-wrangler", "leave out the product under wrangler dev, which runs on the default backend alone")
     .parse()
     .opts<Options>();
 }

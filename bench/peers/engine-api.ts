@@ -21,16 +21,12 @@ const CONTAINER = {
     MemorySwap: MEMORY_BYTES,
     PidsLimit: 128,
     NetworkMode: "none",
-    ReadonlyRootfs: true,
     Tmpfs: { "/workspace": "mode=1777", "/tmp": "mode=1777" },
     CapDrop: ["ALL"],
     SecurityOpt: ["no-new-privileges"],
     LogConfig: { Type: "none" },
   },
 };
-
-/** The archive API refuses a read-only root, and does not see into a tmpfs. */
-const WRITABLE_CONTAINER = { ...CONTAINER, HostConfig: { ...CONTAINER.HostConfig, ReadonlyRootfs: false } };
 
 const TAR_BLOCK = 512;
 
@@ -53,7 +49,7 @@ interface ExecState {
 }
 
 /** Drives the Engine API, which Docker and Podman both serve. */
-export function engineContender(name: string, pid: number, http: Http): Contender {
+export function engineContender(name: string, pid: number, http: Http, runtime?: string): Contender {
   async function exec(container: string, argv: string[]): Promise<ExecResult> {
     const request = { Cmd: argv, AttachStdout: true, AttachStderr: true };
     const { Id } = await http.json<Created>("POST", `/containers/${container}/exec`, request);
@@ -70,13 +66,12 @@ export function engineContender(name: string, pid: number, http: Http): Contende
     name,
     kind: "peer",
     pid,
+    sandboxesPid: pid,
     http,
     async create(takesFiles) {
-      const { Id } = await http.json<Created>(
-        "POST",
-        "/containers/create",
-        takesFiles ? WRITABLE_CONTAINER : CONTAINER,
-      );
+      // The archive API refuses a read-only root, and does not see into a tmpfs.
+      const HostConfig = { ...CONTAINER.HostConfig, ReadonlyRootfs: !takesFiles, Runtime: runtime };
+      const { Id } = await http.json<Created>("POST", "/containers/create", { ...CONTAINER, HostConfig });
       await http.send("POST", `/containers/${Id}/start`);
       return Id;
     },

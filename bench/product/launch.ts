@@ -1,3 +1,5 @@
+import type { Isolation } from "../../protocol/api/sandboxes.ts";
+import type { TestEngine } from "../../test/support/engines.ts";
 import { log } from "../harness/log.ts";
 import { scratchFolder } from "../harness/scratch.ts";
 import { freePort, type ServiceSpec } from "../harness/service.ts";
@@ -15,6 +17,13 @@ export function sandplane(...args: string[]): ServiceSpec["argv"] {
   return [process.execPath, "bin/sandplane.js", ...args];
 }
 
+/** How the product is to run. */
+export interface Variant {
+  pool: boolean;
+  backend: Isolation;
+  engine: TestEngine | undefined;
+}
+
 /** What one installation of the product has to itself. */
 export interface Installation {
   name: string;
@@ -23,13 +32,16 @@ export interface Installation {
   runnerEnv: Record<string, string>;
 }
 
-export async function newInstallation(kind: string, pool: boolean): Promise<Installation> {
+export async function newInstallation(kind: string, { pool, backend, engine }: Variant): Promise<Installation> {
   const name = pool ? kind : `${kind}-cold`;
-  log(`Starting Sandplane under ${kind}, with the pool ${pool ? "on" : "off"}`);
+  log(`Starting Sandplane under ${kind}, on ${backend}, with the pool ${pool ? "on" : "off"}`);
   return {
     name,
     base: scratchFolder(name, 0o711),
     port: String(await freePort()),
-    runnerEnv: pool ? {} : { SANDPLANE__POOL__SIZE: "0" },
+    runnerEnv: {
+      ...(engine?.env ?? { SANDPLANE__RUNNER__BACKEND: backend }),
+      ...(!pool && { SANDPLANE__POOL__SIZE: "0" }),
+    },
   };
 }

@@ -1,9 +1,11 @@
 import type { Page } from "../../protocol/api/common.ts";
 import type { Exec } from "../../protocol/api/execs.ts";
 import type { Sandbox } from "../../protocol/api/sandboxes.ts";
+import { DEFAULT_BACKEND } from "../backends.ts";
 import type { Contender } from "../contender.ts";
 import { defer } from "../harness/cleanup.ts";
 import { Http } from "../harness/http.ts";
+import type { Variant } from "./launch.ts";
 
 export const SANDBOXES = "/v1/sandboxes";
 
@@ -21,7 +23,9 @@ function exitCodeOf({ end }: Exec): number | null {
 }
 
 /** Drives the product by plain REST, with the default profile. */
-export function productContender(name: string, pid: number, http: Http): Contender {
+export function productContender(name: string, pid: number, http: Http, { backend, engine }: Variant): Contender {
+  const settings = { isolation: backend };
+
   async function remove(sandbox: string): Promise<void> {
     await http.send("DELETE", `${SANDBOXES}/${sandbox}`);
   }
@@ -36,12 +40,14 @@ export function productContender(name: string, pid: number, http: Http): Contend
   });
 
   return {
-    name,
+    name: backend === DEFAULT_BACKEND ? name : `${name} on ${backend}`,
     kind: "product",
     pid,
+    sandboxesPid: engine?.pid ?? pid,
+    settings,
     http,
     async create() {
-      return (await http.json<Sandbox>("POST", SANDBOXES, {})).id;
+      return (await http.json<Sandbox>("POST", SANDBOXES, settings)).id;
     },
     async exec(sandbox, argv) {
       const exec = await http.json<Exec>("POST", `${SANDBOXES}/${sandbox}/execs`, { argv });

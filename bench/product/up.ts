@@ -2,12 +2,12 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Contender } from "../contender.ts";
 import { startService } from "../harness/service.ts";
-import { newInstallation, OFFLINE_ENV, sandplane } from "./launch.ts";
+import { newInstallation, OFFLINE_ENV, sandplane, type Variant } from "./launch.ts";
 import { connect, productContender } from "./rest-api.ts";
 
 /** The product as `npm start` runs it. */
-export async function startUp(pool: boolean): Promise<Contender> {
-  const { name, base, port, runnerEnv } = await newInstallation("up", pool);
+export async function startUp(variant: Variant): Promise<Contender> {
+  const { name, base, port, runnerEnv } = await newInstallation("up", variant);
   const credentials = join(base, "credentials.json");
   const pid = await startService({
     name,
@@ -16,5 +16,5 @@ export async function startUp(pool: boolean): Promise<Contender> {
     isReady: () => existsSync(credentials),
   });
   const { url, token } = JSON.parse(readFileSync(credentials, "utf8")) as { url: string; token: string };
-  return productContender("Sandplane", pid, connect(url, token));
+  return productContender("Sandplane", pid, connect(url, token), variant);
 }

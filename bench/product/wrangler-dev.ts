@@ -6,12 +6,12 @@ import type { Page } from "../../protocol/api/common.ts";
 import type { NewRunner, Runner } from "../../protocol/api/runners.ts";
 import type { Contender } from "../contender.ts";
 import { freePort, LOOPBACK, startService } from "../harness/service.ts";
-import { newInstallation, OFFLINE_ENV, sandplane } from "./launch.ts";
+import { newInstallation, OFFLINE_ENV, sandplane, type Variant } from "./launch.ts";
 import { connect, productContender } from "./rest-api.ts";
 
 /** The Worker under `wrangler dev`, with a runner joined by hand. */
-export async function startWranglerDev(pool: boolean): Promise<Contender> {
-  const { name, base, port, runnerEnv } = await newInstallation("wrangler", pool);
+export async function startWranglerDev(variant: Variant): Promise<Contender> {
+  const { name, base, port, runnerEnv } = await newInstallation("wrangler", variant);
   const url = `http://${LOOPBACK}:${port}`;
   const adminToken = randomBytes(24).toString("hex");
   const envFile = join(base, "worker.env");
@@ -42,5 +42,5 @@ export async function startWranglerDev(pool: boolean): Promise<Contender> {
 
   // An ordinary token, so that requests pay for the same check as a user's.
   const { token } = await admin.json<NewToken>("POST", "/v1/tokens", { name: "bench" });
-  return productContender("Sandplane under wrangler dev", pid, connect(url, token));
+  return productContender("Sandplane under wrangler dev", pid, connect(url, token), variant);
 }

@@ -2,6 +2,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { availableParallelism, cpus, release, totalmem, type } from "node:os";
 import { join } from "node:path";
+import type { Isolation } from "../../protocol/api/sandboxes.ts";
 import { PROJECT_ROOT } from "../harness/service.ts";
 import type { Peer } from "../peers/start.ts";
 
@@ -23,7 +24,7 @@ function programVersion(program: string): string {
   return outputOf(program, "--version").match(/\d\S*/)?.[0] ?? "unknown";
 }
 
-export function describeEnvironment(peers: Peer[]): Environment {
+export function describeEnvironment(backend: Isolation, peers: Peer[]): Environment {
   return {
     date: new Date().toISOString(),
     machine: {
@@ -43,6 +44,7 @@ export function describeEnvironment(peers: Peer[]): Environment {
       bubblewrap: programVersion("bwrap"),
       ...Object.fromEntries(peers.map(({ name, version }) => [name, version])),
       ...(peers.length > 0 && { runc: programVersion("runc") }),
+      ...(backend === "gvisor" && { runsc: programVersion("runsc") }),
     },
   };
 }

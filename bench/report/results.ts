@@ -39,7 +39,8 @@ function summarise(series: Series, unit: Unit): Summary {
 
 export function resultOf({ name, title, unit, target }: Row, series: Series[]): RowResult {
   const summaries = series.map((each) => summarise(each, unit));
-  const against = target && "against" in target ? target.against : "peer";
+  const untargeted = series.some(({ kind }) => kind === "baseline") ? "baseline" : "peer";
+  const against = target && "against" in target ? target.against : untargeted;
   const [reference] = summaries
     .filter(({ kind }) => kind === against)
     .sort((a, b) => bestFirst(unit)(a.median, b.median));

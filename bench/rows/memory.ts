@@ -10,10 +10,10 @@ const IDLE_MS = 1000;
 
 /** The mean over several sandboxes of every process that appeared with them, monitors and shims included. */
 async function megabytesEach(contender: Contender): Promise<number[]> {
-  const before = new Set(descendantsOf(contender.pid).map(({ pid }) => pid));
+  const before = new Set(descendantsOf(contender.sandboxesPid).map(({ pid }) => pid));
   const sandboxes = await openSandboxes(contender, SANDBOXES);
   await pause(IDLE_MS);
-  const added = descendantsOf(contender.pid).filter(({ pid }) => !before.has(pid));
+  const added = descendantsOf(contender.sandboxesPid).filter(({ pid }) => !before.has(pid));
   if (added.length < SANDBOXES) throw new Error(`Found only ${added.length} processes for ${SANDBOXES} sandboxes`);
   const bytes = added.reduce((sum, { pid }) => sum + privateBytes(pid), 0);
   await removeSandboxes(contender, sandboxes);

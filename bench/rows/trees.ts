@@ -34,6 +34,10 @@ async function post({ http }: Contender, path: string, body: object): Promise<st
   return (await http.json<{ id: string }>("POST", SANDBOXES + path, body)).id;
 }
 
+function create(contender: Contender, body: object): Promise<string> {
+  return post(contender, "", { ...contender.settings, ...body });
+}
+
 function seedBody(): object {
   return { seed: { tarball: { base64: sampleTree().base64 } } };
 }
@@ -44,7 +48,7 @@ async function expectTree(contender: Contender, sandbox: string): Promise<void> 
 
 /** The tarball's times are whole seconds, and those of real work are not, which makes each header three times as long. */
 async function openSource(contender: Contender): Promise<string> {
-  const sandbox = await post(contender, "", seedBody());
+  const sandbox = await create(contender, seedBody());
   expectSuccess(await contender.exec(sandbox, ["find", ".", "-exec", "touch", "{}", "+"]), 0);
   return sandbox;
 }
@@ -71,7 +75,7 @@ export const seed: Row = {
   rounds: { full: 3, quick: 1 },
   async prepare(contender) {
     const body = seedBody();
-    return makingSandboxes(contender, [], () => post(contender, "", body));
+    return makingSandboxes(contender, [], () => create(contender, body));
   },
   baseline: localTar("`tar -xz`", 'tar -xzf tree.tgz -C "$1"'),
 };
@@ -83,7 +87,7 @@ export const snapshot: Row = {
   async prepare(contender) {
     const source = await openSource(contender);
     const take = (): Promise<string> => post(contender, `/${source}/snapshots`, {});
-    const restored = await post(contender, "", { snapshot: await take() });
+    const restored = await create(contender, { snapshot: await take() });
     await expectTree(contender, restored);
     return { turn: () => timedFromClean(take), finish: () => removeSandboxes(contender, [source, restored]) };
   },
