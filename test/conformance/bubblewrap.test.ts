@@ -19,7 +19,7 @@ for (const { name, enforcement, ordinary, delegated, needsRoot } of [ROOT, ORDIN
     expects: {
       isolation: "bubblewrap",
       enforcement: enforcedBy(enforcement, ordinary ? "watchdog" : "kernel"),
-      features: [],
+      features: ["mounts", "readOnlyWorkspace", "writableRoot", ...(ordinary ? [] : ["root"])],
     },
     // A delegated cgroup changes nothing else.
     ...(delegated && { areas: ["limits", "pause", "cleanUp"] }),
