@@ -10,7 +10,10 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
+import { pino } from "pino";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { Launcher } from "../../runners/backends/launcher.ts";
+import { openImages } from "../../runners/daemon/images/index.ts";
 import { loadSettings } from "../../runners/daemon/settings.ts";
 import { startCli } from "../clients/cli.ts";
 import type { Api } from "../support/api.ts";
@@ -116,6 +119,15 @@ test("the default image is pulled at the start, and only it and the allowed ones
   front.intercept = (_, reply) => reply.destroy();
   await runner.start();
   expect(await markOf(undefined)).toBe("a");
+});
+
+test("the runner itself refuses what images.allowed lacks, whatever was placed on it", async () => {
+  const settings = loadSettings({}, { SANDPLANE__IMAGES__ALLOWED: `${front.host}/tools/*` });
+  const base = join(stack.folder, "alone");
+  mkdirSync(base);
+  const images = await openImages({ base, settings, launcher: new Launcher(), log: pino({ level: "silent" }) });
+  const wanted = { reference: `${front.host}/team/a:1`, tenantId: "default", signal: new AbortController().signal };
+  await expect(images.resolve(wanted)).rejects.toThrow("images.allowed does not list it");
 });
 
 test("a default image that cannot be had stops the runner, with the fix", async () => {

@@ -1,6 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { digestOf } from "../../runners/daemon/images/manifest.ts";
+import { makeCertificate } from "../sources/fixture.ts";
 import type { Api } from "../support/api.ts";
 import { atOnce } from "../support/fixture.ts";
 import { pullSettings, startRegistry, type TestRegistry } from "../support/registry.ts";
@@ -11,7 +12,7 @@ const MANIFEST = "application/vnd.oci.image.manifest.v1+json";
 const basic = ({ username, password }) => `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}`;
 const saying = (text, code?) => refusedImage(expect.stringContaining(text), code);
 
-let open: TestRegistry, locked: TestRegistry, front: Front, other: Front, unlisted: Front;
+let open: TestRegistry, locked: TestRegistry, front: Front, other: Front, unlisted: Front, secure: Front;
 let stack: Stack, api: Api, secret: string;
 
 /** Pushes an image of its own, and returns its reference by way of `front`. */
@@ -43,13 +44,22 @@ beforeAll(async () => {
   [front, other, unlisted] = await atOnce(3, () => startFront(open.host));
   secret = await locked.push("team/secret:1", { script: "echo secret >mark" });
   await publish("plain:1");
-  stack = await startStack({ runner: { env: pullSettings(locked.host, front.host, other.host) } });
+  const tls = makeCertificate(open.folder);
+  secure = await startFront(open.host, { tls });
+  const env = { ...pullSettings(locked.host, front.host, other.host), NODE_EXTRA_CA_CERTS: tls.path };
+  stack = await startStack({ runner: { env } });
   api = stack.api;
 }, 120_000);
 afterEach(() => {
   for (const each of [front, other, unlisted]) each.reset();
 });
-afterAll(() => Promise.all([stack, open, locked, front, other, unlisted].map((each) => each?.stop())));
+afterAll(() => Promise.all([stack, open, locked, front, other, unlisted, secure].map((each) => each?.stop())));
+
+test("a registry that is not listed for plain HTTP is reached by TLS, and must have a trusted certificate", async () => {
+  expect(await markOf(api, `${secure.host}/plain:1`)).toBe("plain:1");
+  const stranger = await startFront(open.host, { tls: makeCertificate(locked.folder) });
+  expect(await tryImage(api, `${stranger.host}/plain:1`).finally(stranger.stop)).toMatchObject(saying("certificate"));
+});
 
 describe("the cache", () => {
   test("creates at once share one pull, and later ones, by any tenant and after a restart, ask no registry", async () => {
@@ -128,7 +138,7 @@ describe("a failed pull", () => {
   });
 
   test("names the setting for a registry, a redirect or a token service at a private address", async () => {
-    const closed = await startFront(open.host, "127.0.0.2");
+    const closed = await startFront(open.host, { host: "127.0.0.2" });
     const refused = saying("sources.allowedAddresses", "forbidden");
     expect(await tryImage(api, `${closed.host}/plain:1`)).toMatchObject(refused);
     front.intercept = (_, reply) => reply.writeHead(307, { location: `https://${closed.host}/` }).end();

@@ -1,8 +1,7 @@
-import { once } from "node:events";
 import { readdirSync } from "node:fs";
-import { createServer, type RequestListener, request } from "node:http";
-import type { AddressInfo } from "node:net";
+import { type RequestListener, request } from "node:http";
 import { join } from "node:path";
+import { type ServerOptions, startServer } from "../sources/http-server.ts";
 import { refusal } from "../support/fixture.ts";
 
 export const LOGIN = { username: "alice", password: "pässword: of alice" };
@@ -30,14 +29,13 @@ export const storedIn = ({ base }) => readdirSync(join(base, "images")).filter((
 export const draftsIn = ({ base }) => readdirSync(join(base, "images/drafts"));
 
 /** A server that passes requests on to a registry, unless a test's `intercept` answers them and returns true. */
-export async function startFront(registryHost: string, address = "127.0.0.1") {
-  const server = createServer((asked, reply) => {
+export async function startFront(registryHost: string, options?: ServerOptions) {
+  const { url, stop } = await startServer((asked, reply) => {
     front.seen.push({ url: asked.url, authorization: asked.headers.authorization });
     if (!front.intercept?.(asked, reply)) front.pass(asked, reply);
-  });
-  await once(server.listen(0, address), "listening");
+  }, options);
   const front = {
-    host: `${address}:${(server.address() as AddressInfo).port}`,
+    host: new URL(url).host,
     seen: [],
     intercept: undefined,
     pass: ((asked, reply) => {
@@ -49,9 +47,8 @@ export async function startFront(registryHost: string, address = "127.0.0.1") {
     }) as RequestListener,
     reset() {
       Object.assign(front, { seen: [], intercept: undefined });
-      server.closeAllConnections();
     },
-    stop: () => server.close().closeAllConnections(),
+    stop,
   };
   return front;
 }

@@ -1,11 +1,11 @@
-import { rmSync } from "node:fs";
+import { renameSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { ARTIFACTS, GUEST_PATHS, HOSTNAME, MOUNTS, USER, WORKSPACE } from "../../../protocol/guest.ts";
 import { CONTROLLERS } from "../../backends/cgroup-roots.ts";
 import { type Entry, locate, place, readInside } from "./tree.ts";
 
 const MOUNT_POINTS = [
-  ...["/proc", "/sys", "/dev", "/tmp", ARTIFACTS, WORKSPACE, USER.home, MOUNTS],
+  ...["/proc", "/sys", "/dev", ARTIFACTS, WORKSPACE, USER.home, MOUNTS],
   ...[GUEST_PATHS.runtime, GUEST_PATHS.socket, ...CONTROLLERS.map((name) => `${GUEST_PATHS.cgroup}/${name}`)],
 ];
 
@@ -53,6 +53,8 @@ function sudoers({ read }: Existing): Entry[] {
 export function fittings(existing: Existing): Entry[] {
   return [
     ...MOUNT_POINTS.map((path) => ({ path })),
+    // An engine gives its tmpfs the mode of the folder beneath.
+    { path: "/tmp", mode: 0o1777 },
     ...accounts(existing),
     ...sudoers(existing),
     { path: "/etc/hostname", text: `${HOSTNAME}\n` },
@@ -65,12 +67,12 @@ export function fittings(existing: Existing): Entry[] {
 /** Changes whenever `makeReady` would give other files, so that an image's id can too. */
 export const FITTING = fittings({ has: () => false, read: () => undefined });
 
-/** Makes an unpacked image ready for sandboxes. */
-export function makeReady(root: string): void {
+/** Makes an unpacked image ready for sandboxes. What is in the way can be large, so it is only moved to `draft`. */
+export function makeReady(root: string, draft: string): void {
   const entries = fittings({ has: (path) => locate(root, path) !== undefined, read: (path) => readInside(root, path) });
-  // Nothing of the image's may pass for the runner's own files.
-  const ours = dirname(GUEST_PATHS.runtime);
-  place(root, [{ path: dirname(ours) }]);
-  rmSync(join(root, ours), { recursive: true, force: true });
-  place(root, entries);
+  let moved = 0;
+  const discard = (path: string): void => renameSync(path, join(draft, `discarded-${moved++}`));
+  // Nothing of the image's may pass for the runner's own files, so their folder first gives way to an empty file.
+  place(root, [{ path: dirname(GUEST_PATHS.runtime), text: "" }], discard);
+  place(root, entries, discard);
 }

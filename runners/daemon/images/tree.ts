@@ -52,11 +52,19 @@ export function readInside(root: string, path: string): string | undefined {
   return readFileSync(found, "latin1");
 }
 
-function placeOne(root: string, { path, text, link, mode = text === undefined ? 0o755 : 0o644 }: Entry): void {
+type Discard = (path: string) => void;
+
+const remove: Discard = (path) => rmSync(path, { recursive: true });
+
+function placeOne(
+  root: string,
+  discard: Discard,
+  { path, text, link, mode = text === undefined ? 0o755 : 0o644 }: Entry,
+): void {
   const full = join(root, path);
   const stats = lstatSync(full, { throwIfNoEntry: false });
   // Never written in place: it may be a link, or a file with a second name.
-  const clear = (): void => rmSync(full, { recursive: true, force: true });
+  const clear = (): void => stats && discard(full);
   if (link !== undefined) {
     if (stats?.isSymbolicLink() && readlinkSync(full) === link) return;
     clear();
@@ -79,12 +87,12 @@ function placeOne(root: string, { path, text, link, mode = text === undefined ? 
  * Makes each entry as given, with real folders above it, in place of whatever else is there. So no link is ever
  * followed. What is already right is not touched.
  */
-export function place(root: string, entries: Entry[]): void {
+export function place(root: string, entries: Entry[], discard = remove): void {
   const placed = new Set<string>();
   const withParents = (entry: Entry): void => {
     const parent = dirname(entry.path);
     if (parent !== entry.path && !placed.has(parent)) withParents({ path: parent });
-    placeOne(root, entry);
+    placeOne(root, discard, entry);
     placed.add(entry.path);
   };
   for (const entry of entries) withParents(entry);

@@ -87,6 +87,6 @@ export function unpack(store: ImageStore, unpacking: Unpacking): Promise<void> {
   const { draft, manifest, config, signal } = unpacking;
   return store.add({ id: manifest.id, env: config.env }, draft, signal, async (root) => {
     await extract(root, unpacking);
-    makeReady(root);
+    makeReady(root, draft);
   });
 }
