@@ -1,0 +1,7 @@
+# opencode as an ACP agent on stdin and stdout. Its command is `opencode acp`.
+ARG BASE_IMAGE=sandplane-base
+FROM ${BASE_IMAGE}
+
+ARG VERSION=latest
+RUN npm install --global --prefix /usr/local --no-audit --no-fund "opencode-ai@${VERSION}" \
+ && npm cache clean --force
