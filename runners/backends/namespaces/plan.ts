@@ -88,12 +88,13 @@ export class Plan {
 
   /** With the paths that the entry will see. Every jail shows it `/dev`. */
   steps(reach: Reach): Step[] {
+    // These may not exist yet, and an overlay needs two of them on one mount.
+    const place = (path: string): string =>
+      isWithin(this.#files, path) ? reach(this.#files) + path.slice(this.#files.length) : reach(path);
     const reached = (source: Source): Source => {
-      if (source.kind === "host" || source.kind === "bind") return { ...source, path: reach(source.path) };
+      if (source.kind === "host" || source.kind === "bind") return { ...source, path: place(source.path) };
       if (source.kind !== "overlay") return source;
-      // An overlay needs these two on one mount.
-      const inFiles = (path: string): string => reach(this.#files) + path.slice(this.#files.length);
-      return { ...source, lower: reach(source.lower), upper: inFiles(source.upper), work: inFiles(source.work) };
+      return { ...source, lower: place(source.lower), upper: place(source.upper), work: place(source.work) };
     };
     return this.#steps.map((step) => (KERNEL_STEPS.includes(step) ? step : { ...step, source: reached(step.source) }));
   }
