@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { readlinkSync, writeFileSync } from "node:fs";
+import { readlinkSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { findByArgument, findByVariable } from "../../runners/backends/processes.ts";
@@ -31,8 +31,12 @@ export function isolation(it) {
   it("cannot see the host's files", async ({ shared: box, site: { stack }, runner, expect }) => {
     const file = join(stack.folder, "public");
     writeFileSync(file, "");
-    const paths = [file, runner.base, import.meta.filename, "/root", "/etc/shadow", "/sys", "/var/log", "/dev/kmsg"];
+    const paths = [file, runner.base, import.meta.filename, "/var/log", "/dev/kmsg"];
     expect((await box.exec(undefined, { argv: ["ls", "-d", ...paths] })).stdout).toBe("");
+    // An image has these of its own.
+    expect((await box.exec("find /root /sys -mindepth 1 -maxdepth 1")).stdout).toBe("");
+    const { size, mtimeMs } = statSync("/etc/shadow");
+    expect((await box.exec("stat -c '%s %Y' /etc/shadow")).stdout).not.toBe(`${size} ${Math.floor(mtimeMs / 1000)}\n`);
     expect(await outputOf(box, "cut -d: -f1 /etc/passwd; ls /home; hostname")).toBe(
       "root\nuser\nnobody\nuser\nsandbox\n",
     );

@@ -11,8 +11,10 @@ export const NEEDING = {
 export function offers(it, { isolation, enforcement, features }) {
   it("advertises the isolation, enforcement and features that are expected of it", async ({ site, expect }) => {
     const { items } = await site.stack.admin.ok("GET", "/v1/runners");
-    expect(items).toMatchObject([{ state: "online", isolation, enforcement }]);
-    expect(items[0].offers.features.toSorted()).toEqual(features.toSorted());
+    // The log says why it falls short.
+    const log = site.runner?.log;
+    expect(items, log).toMatchObject([{ state: "online", isolation, enforcement }]);
+    expect(items[0].offers.features.toSorted(), log).toEqual(features.toSorted());
   });
 }
 
