@@ -18,6 +18,9 @@ export interface Expects {
 
 export const enforcedBy = (by: Enforcer, diskMb = by): Enforcement => ({ cpus: by, memoryMb: by, pids: by, diskMb });
 
+/** A container has the engine's `/sys` and `/dev`, a `/tmp` in memory, and one cgroup for guest and workload. */
+export const inContainer = (isolation: Isolation) => ["docker", "podman", "gvisor"].includes(isolation);
+
 export interface Site {
   expects: Expects;
   settings?: object;

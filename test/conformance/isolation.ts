@@ -4,7 +4,7 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { findByArgument, findByVariable } from "../../runners/backends/processes.ts";
 import { exited, outputOf, processesIn, resultOf, statusOf, until, untilFile } from "../runner/observe.ts";
-import { sleeper } from "./fixtures.ts";
+import { inContainer, sleeper } from "./fixtures.ts";
 
 const SECRET = "a-secret-of-the-daemon";
 /** It leaves the daemon a variable and an open descriptor. */
@@ -27,14 +27,16 @@ export async function hostIdsOf(box, options = {}) {
   return ["Uid", "Gid", "Groups"].flatMap((field) => statusOf(pid, field).split(/\s/));
 }
 
-export function isolation(it) {
+export function isolation(it, expects) {
+  const container = inContainer(expects.isolation);
+
   it("cannot see the host's files", async ({ shared: box, site: { stack }, runner, expect }) => {
     const file = join(stack.folder, "public");
     writeFileSync(file, "");
     const paths = [file, runner.base, import.meta.filename, "/var/log", "/dev/kmsg"];
     expect((await box.exec(undefined, { argv: ["ls", "-d", ...paths] })).stdout).toBe("");
     // An image has these of its own.
-    expect((await box.exec("find /root /sys -mindepth 1 -maxdepth 1")).stdout).toBe("");
+    expect((await box.exec(`find /root ${container ? "" : "/sys"} -mindepth 1 -maxdepth 1`)).stdout).toBe("");
     const { size, mtimeMs } = statSync("/etc/shadow");
     expect((await box.exec("stat -c '%s %Y' /etc/shadow")).stdout).not.toBe(`${size} ${Math.floor(mtimeMs / 1000)}\n`);
     expect(await outputOf(box, "cut -d: -f1 /etc/passwd; ls /home; hostname")).toBe(
@@ -43,15 +45,18 @@ export function isolation(it) {
   });
 
   it("cannot write outside its own folders", async ({ shared: box, expect }) => {
-    const folders = "/ /etc /usr /usr/bin /var /home /run/sandplane /dev /artifacts";
+    const folders = "/ /etc /usr /usr/bin /var /home /run/sandplane /artifacts";
     const { stdout, stderr } = await box.exec(`for f in ${folders}; do touch $f/sandplane-test && echo $f; done`);
     expect(stdout).toBe("");
     expect(stderr.match(/Read-only file system/g)).toHaveLength(folders.split(" ").length);
+    expect((await box.exec("touch /dev/sandplane-test")).end).toEqual(exited(1));
+    expect((await box.exec("grep -E '^[^ ]+ /sys[^ ]* (sysfs|cgroup2?) rw' /proc/mounts")).stdout).toBe("");
   });
 
   it("cannot see the host's processes, and shares no namespace with them", async ({ box, expect }) => {
     expect(await processesIn(box)).toEqual([]);
-    for (const kind of ["user", "mnt", "pid", "net", "ipc", "uts", "cgroup"]) {
+    // An engine that is root makes no user namespace.
+    for (const kind of ["mnt", "pid", "net", "ipc", "uts", "cgroup", ...(container ? [] : ["user"])]) {
       expect(await outputOf(box, `readlink -n /proc/self/ns/${kind}`)).not.toBe(readlinkSync(`/proc/self/ns/${kind}`));
     }
   });
@@ -92,7 +97,7 @@ export function isolation(it) {
 
   it("cannot reach the guest's socket, cgroups, descriptors or memory", async ({ shared: box, expect }) => {
     expect(await outputOf(box, "find /run/sandplane/socket /run/sandplane/cgroup/* -mindepth 1")).toBe("");
-    expect((await box.exec("grep cgroup /proc/mounts")).stdout).toBe("");
+    if (!container) expect((await box.exec("grep cgroup /proc/mounts")).stdout).toBe("");
     const { stdout, stderr } = await box.exec("readlink -v /proc/1/fd/0 /proc/1/root; head -c 0 /proc/1/mem");
     expect(stdout).toBe("");
     expect(stderr.match(/Permission denied/g)).toHaveLength(3);

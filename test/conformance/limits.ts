@@ -1,5 +1,6 @@
 import { keepWriting, MiB, write } from "../disk/host.ts";
 import { exited, outputOf, processesIn, resultOf, untilFile, untilPrinted } from "../runner/observe.ts";
+import { inContainer } from "./fixtures.ts";
 
 const SMALL = { cpus: 0.25, memoryMb: 48, pids: 16, diskMb: 32 };
 
@@ -54,7 +55,10 @@ export function limits(it, { isolation, enforcement }) {
       const box = await create({ limits: { pids: 16 } });
       const hog = await box.start(`exec ${FORK}`);
       await untilPrinted(api, hog, "forked");
-      expect((await api.ok("GET", hog)).stdout).toBe("forked 15\n");
+      const forked = Number((await api.ok("GET", hog)).stdout.split(" ")[1]);
+      expect(forked).toBeGreaterThanOrEqual(15);
+      // In a container, it can also take what the guest does not use of its own 16.
+      expect(forked).toBeLessThanOrEqual(inContainer(isolation) ? 31 : 15);
       expect((await box.exec("true")).end).toEqual({
         reason: "spawn_failed",
         message: expect.stringContaining("limits.pids"),

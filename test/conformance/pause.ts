@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { outputOf, resultOf, untilPrinted } from "../runner/observe.ts";
 import { refusal } from "../support/fixture.ts";
+import { inContainer } from "./fixtures.ts";
 
 const FOLDERS = ["/workspace", "/home/user", "/tmp"];
 
@@ -10,7 +11,7 @@ async function writeEverywhere(box, text) {
 
 async function readEverywhere(box) {
   const texts = [];
-  for (const cwd of FOLDERS) texts.push(await outputOf(box, "cat file", { cwd }));
+  for (const cwd of FOLDERS) texts.push(await outputOf(box, "cat file; :", { cwd }));
   return texts;
 }
 
@@ -24,7 +25,7 @@ export async function copiesOf({ api, create, onTestFinished }, box, settings = 
   return [fork, await create({ snapshot: snapshot.id, ...settings })];
 }
 
-export function pause(it) {
+export function pause(it, { isolation }) {
   it("freezes every process, even one in its own session, until a resume", async ({ api, box, expect }) => {
     const ticking = await box.start("setsid -w sh -c 'while echo tick; do sleep 0.02; done'");
     const printed = async () => (await api.ok("GET", ticking)).stdoutBytes;
@@ -48,7 +49,8 @@ export function pause(it) {
     }
     expect(await box.state()).toBe("stopped");
     expect((await resultOf(api, running)).end).toEqual({ reason: "killed" });
-    expect(await readEverywhere(box)).toEqual(everywhere("0\n1\n2\n"));
+    const kept = "0\n1\n2\n";
+    expect(await readEverywhere(box)).toEqual([kept, kept, inContainer(isolation) ? "" : kept]);
   });
 
   it("gives a fork and a snapshot its files, which then go their own ways", async ({

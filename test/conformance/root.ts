@@ -47,14 +47,18 @@ function workstation(it) {
 }
 
 function writableRoot(it) {
-  it("has a writable root that is private, and survives a stop", async ({ create, expect }) => {
-    const box = await create(NEEDING.writableRoot);
-    const name = `/etc/${box.id}`;
-    await box.sh(`echo mine >${name}`);
+  it("has a writable root that is private, and survives a stop", async ({ site, create, expect }) => {
+    const image = await site.registry.push("open:1", { script: "mkdir -m 777 open; echo image >open/old" });
+    const box = await create({ ...NEEDING.writableRoot, image });
+    await box.sh("echo mine >/open/new; rm -f /open/old");
     await box.to("stop");
-    expect(await box.sh(`cat ${name}`)).toBe("mine\n");
-    expect((await (await create(NEEDING.writableRoot)).exec(`test -e ${name}`)).end).toEqual(exited(1));
-    expect(existsSync(name)).toBe(false);
+    expect(await box.sh("ls /open; cat /open/new")).toBe("new\nmine\n");
+    const [writable, readOnly] = [await create({ ...NEEDING.writableRoot, image }), await create({ image })];
+    expect(await writable.sh("cat /open/*")).toBe("image\n");
+    expect(await readOnly.exec("cat /open/*; touch /open/new")).toMatchObject({
+      stdout: "image\n",
+      stderr: expect.stringContaining("Read-only file system"),
+    });
   });
 }
 
