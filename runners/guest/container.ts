@@ -1,12 +1,17 @@
 // What the guest does in a container that it would leave to its launcher, or to cgroups of its own, elsewhere.
-import { existsSync, lchownSync, openSync, readFileSync, readSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, lchownSync, openSync, readFileSync, readSync, statSync, writeFileSync } from "node:fs";
 import { GUEST_PATHS, USER } from "../../protocol/guest.ts";
 import { BRIEF_FILE, type Brief } from "../linux/brief.ts";
+import { setEffective } from "../linux/ids.ts";
+import { libc } from "../linux/libc.ts";
 import { boot } from "./boot.ts";
-import { workloadPids } from "./procs.ts";
+import { type Proc, workloadPids } from "./procs.ts";
 
 /** On cgroup v2 and on v1. */
 const OOM_EVENTS = ["/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"];
+const CROWD = 16;
+const CROWD_NICENESS = 19;
+const PRIO_USER = 2;
 
 export const brief: Brief | undefined =
   boot.mode === "container" ? JSON.parse(readFileSync(`${GUEST_PATHS.socket}/${BRIEF_FILE}`, "utf8")) : undefined;
@@ -17,7 +22,9 @@ export function settleIn({ mounted, handOver }: Brief): void {
     const { dev, ino } = statSync(target, { bigint: true });
     if (`${dev}:${ino}` !== expected) throw new Error(`what the engine mounted at ${target} is not what was checked`);
   }
-  for (const path of handOver) {
+  // A runtime gives a tmpfs the mode of the folder that it covers.
+  chmodSync("/tmp", 0o1777);
+  for (const path of [...handOver, "/tmp"]) {
     try {
       lchownSync(path, USER.id, USER.id);
     } catch (error) {
@@ -43,6 +50,16 @@ export function offerToOomKiller(first: number): void {
       }
     }
   }
+}
+
+/** The guest shares the container's cpu limit too, and would get no more of it than each of a crowd that spins. */
+export function stepAheadOf(procs: Proc[]): void {
+  const busyThreads = procs.reduce((sum, { state, threads }) => sum + (state === "R" ? threads : 0), 0);
+  if (busyThreads < CROWD) return;
+  // Only a process's own user may lower its priority.
+  setEffective("uid", USER.id);
+  libc.setpriority(PRIO_USER, USER.id, CROWD_NICENESS);
+  setEffective("uid", 0);
 }
 
 /** The kernel counts its kills for the container as a whole. Each explains the death of one exec that was running. */

@@ -1,4 +1,5 @@
 import { closeSync, constants, fstatSync, openSync, readdirSync, writeSync } from "node:fs";
+import { brief } from "./container.ts";
 import { readProc, workload } from "./procs.ts";
 import { SIGKILL, signalAll } from "./tree.ts";
 import { asUser } from "./user.ts";
@@ -30,7 +31,9 @@ const NOTHING: Written = { calls: 0, pages: 0 };
 function written(pid: number, files: string[]): Written {
   const text = files.map((file) => readProc(pid, file)).join("");
   const sum = (field: RegExp): number => [...text.matchAll(field)].reduce((total, [, n]) => total + Number(n), 0);
-  return { calls: sum(/^wchar: (\d+)/gm), pages: sum(/^write_bytes: (\d+)/gm) };
+  const calls = sum(/^wchar: (\d+)/gm);
+  // gVisor counts no pages.
+  return { calls, pages: brief?.gvisor ? calls : sum(/^write_bytes: (\d+)/gm) };
 }
 
 function threadsOf(pid: number): string[] {

@@ -37,7 +37,6 @@ export function harden(): void {
     const daemonScore = Number(readFileSync(OOM_SCORE, "latin1"));
     writeFileSync(OOM_SCORE, String(Math.min(1000, Math.max(0, daemonScore) + 500)));
   }
-  process.umask(0o022);
   check(libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "hiding the guest's memory");
   // Pid 1 only gets the signals that it handles, and the runtime's handlers would exit or open a debugger.
   for (let signal = 1; signal < 32; signal++) {

@@ -1,6 +1,6 @@
 // Pid 1 of every isolated sandbox. It starts as little as it can before it listens, because a cold create waits for that.
 
-import { chmodSync, openSync, writeSync } from "node:fs";
+import { openSync, writeSync } from "node:fs";
 import { GUEST_PATHS, GUEST_READY, GUEST_SOCKET, type GuestMethods } from "../../protocol/guest.ts";
 import { serveWith } from "../../protocol/peer.ts";
 import { libc } from "../linux/libc.ts";
@@ -14,11 +14,13 @@ import { execMethods } from "./exec-methods.ts";
 import { Execs } from "./execs.ts";
 import { fileMethods } from "./files/methods.ts";
 import { Freezer } from "./freezer.ts";
+import { adaptToGvisor } from "./gvisor.ts";
 import { harden, takeMount } from "./harden.ts";
 import { MarkedTrees } from "./marked-trees.ts";
 import { listen } from "./server.ts";
 import { tunnelMethods } from "./tunnel.ts";
 
+if (brief?.gvisor) adaptToGvisor();
 if (brief) settleIn(brief);
 const socket = `${takeMount(boot.folders?.socket ?? GUEST_PATHS.socket)}/${GUEST_SOCKET}`;
 const trees = boot.cgroups ? new CgroupTrees(boot.cgroups) : new MarkedTrees();
@@ -27,6 +29,8 @@ const context: GuestContext = { freezer: new Freezer(trees), limits: undefined }
 const execs = new Execs(trees, context.freezer);
 watchDisk(boot, context);
 
+// The daemon may be another user than a container's root. It takes the socket out of reach before any exec.
+if (brief) process.umask(0);
 listen(
   socket,
   serveWith<GuestMethods>({
@@ -45,9 +49,8 @@ listen(
     ...tunnelMethods(context),
   }),
 );
+process.umask(0o022);
 
-// The daemon may be another user than the container's root. It takes the socket out of reach before any exec.
-if (brief) chmodSync(socket, 0o666);
 writeSync(1, GUEST_READY);
 // Nothing that leads to the host stays open.
 const nowhere = openSync("/dev/null", "w");

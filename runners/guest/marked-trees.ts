@@ -1,38 +1,13 @@
 import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import { sleep } from "../../protocol/async.ts";
-import { check, libc } from "../linux/libc.ts";
 import { boot } from "./boot.ts";
 import { brief, OomKills, offerToOomKiller } from "./container.ts";
-import { type Proc, readProc, statOf, workload } from "./procs.ts";
+import { marks, withSoftLimit } from "./marks.ts";
+import { type Proc, statOf, workload } from "./procs.ts";
 import { SIGCONT, signalAll, stopAll, stopParentsFirst, type Tree, type Trees } from "./tree.ts";
 import { Watchdog } from "./watchdog.ts";
 
 const RLIMIT_NPROC = 6;
-const RLIMIT_LOCKS = 10;
-const FIRST_MARK = 2 ** 40;
-
-function getLimit(resource: number): BigUint64Array {
-  const limit = new BigUint64Array(2);
-  check(libc.prlimit(0, resource, null, limit), "reading a resource limit");
-  return limit;
-}
-
-/** Lowers one of the guest's own soft limits for as long as it takes a child to inherit it. */
-function withSoftLimit<T>(resource: number, soft: number, spawn: () => T): T {
-  const before = getLimit(resource);
-  const hard = before[1] ?? 0n;
-  const during = new BigUint64Array([BigInt(soft) < hard ? BigInt(soft) : hard, hard]);
-  check(libc.prlimit(0, resource, during, null), "setting a resource limit");
-  try {
-    return spawn();
-  } finally {
-    libc.prlimit(0, resource, before, null);
-  }
-}
-
-function markOf(pid: number): number {
-  return Number(/^Max file locks +(\d+)/m.exec(readProc(pid, "limits"))?.[1]);
-}
 
 function withDescendants(procs: Proc[], pids: Set<number>): number[] {
   // A set's iterator also visits what is added while it runs.
@@ -40,15 +15,13 @@ function withDescendants(procs: Proc[], pids: Set<number>): number[] {
   return [...pids];
 }
 
-/**
- * For a guest without cgroups of its own. Each exec gets its own value of a resource limit that Linux no longer uses: it survives
- * fork, exec, `setsid` and `env -i`, and unlike a subreaper it costs no extra process.
- */
+/** For a guest without cgroups of its own. Each exec gets a mark, which unlike a subreaper costs no extra process. */
 export class MarkedTrees implements Trees {
   readonly #starved = new Set<number>();
-  readonly #watchdog = new Watchdog((pid) => this.#starved.add(markOf(pid)));
+  readonly #watchdog = new Watchdog((pid) => this.#starved.add(marks.of(pid)));
   readonly #oomKills = new OomKills();
-  #nextMark = FIRST_MARK;
+  readonly #planted = new Set<number>();
+  #lastMark = marks.last;
   #pids = 0;
   #frozen: number[] = [];
 
@@ -75,25 +48,40 @@ export class MarkedTrees implements Trees {
   }
 
   plant(): Tree {
-    const mark = this.#nextMark++;
+    const mark = this.#takeMark();
     const killsBefore = this.#oomKills.count();
+    let released = false;
     return {
       spawn: (start) => {
         this.#watchdog.start();
-        const marked = (): ReturnType<typeof start> => withSoftLimit(RLIMIT_LOCKS, mark, () => start({}));
+        const marked = (): ReturnType<typeof start> => marks.during(mark, () => start({}));
         // Without a user namespace, the kernel would count the processes of that uid all over the host.
         const counted = boot.mode === "namespaces" || brief?.ownUsers;
         const child = counted ? withSoftLimit(RLIMIT_NPROC, this.#pids, marked) : marked();
-        if (brief) offerToOomKiller(child.pid);
+        if (brief && !brief.gvisor) offerToOomKiller(child.pid);
         return child;
       },
       members: () => {
+        // The mark may be another tree's by now.
+        if (released) return [];
         const procs = workload().filter(({ state, threads }) => state !== "Z" || threads > 1);
-        return withDescendants(procs, new Set(procs.map(({ pid }) => pid).filter((pid) => markOf(pid) === mark)));
+        return withDescendants(procs, new Set(procs.map(({ pid }) => pid).filter((pid) => marks.of(pid) === mark)));
       },
       seal: () => {},
       ranOutOfMemory: () => this.#oomKills.claim(killsBefore) || this.#starved.has(mark),
-      release: () => void this.#starved.delete(mark),
+      release: () => {
+        this.#starved.delete(mark);
+        this.#planted.delete(mark);
+        released = true;
+      },
     };
+  }
+
+  #takeMark(): number {
+    if (this.#planted.size > marks.last - marks.first) throw new Error("too many execs have left processes running");
+    do this.#lastMark = this.#lastMark === marks.last ? marks.first : this.#lastMark + 1;
+    while (this.#planted.has(this.#lastMark));
+    this.#planted.add(this.#lastMark);
+    return this.#lastMark;
   }
 }

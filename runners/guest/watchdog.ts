@@ -2,7 +2,7 @@ import { statfsSync } from "node:fs";
 import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import { sleep } from "../../protocol/async.ts";
 import { boot } from "./boot.ts";
-import { brief } from "./container.ts";
+import { brief, stepAheadOf } from "./container.ts";
 import { type Proc, readProc, statOf, workload } from "./procs.ts";
 import { SIGCONT, SIGKILL, signalAll, stopParentsFirst } from "./tree.ts";
 import { asUser } from "./user.ts";
@@ -18,7 +18,9 @@ function kilobytes(pid: number, file: string, fields: RegExp): number {
   return [...readProc(pid, file).matchAll(fields)].reduce((sum, [, size]) => sum + Number(size), 0);
 }
 
-const resident = (pid: number): number => kilobytes(pid, "status", /^Rss(?:Anon|Shmem):\s+(\d+)/gm);
+/** gVisor gives only the total, with mapped files in it. */
+const RESIDENT = brief?.gvisor ? /^VmRSS:\s+(\d+)/gm : /^Rss(?:Anon|Shmem):\s+(\d+)/gm;
+const resident = (pid: number): number => kilobytes(pid, "status", RESIDENT);
 /** Slower to read, but counts pages shared after a fork once. */
 const proportional = (pid: number): number =>
   asUser(() => kilobytes(pid, "smaps_rollup", /^Pss_(?:Anon|Shmem):\s+(\d+)/gm)) || resident(pid);
@@ -67,6 +69,7 @@ export class Watchdog {
       await sleep(TICK_MS);
       const procs = workload();
       if (procs.length === 0 || !this.limits || this.#suspended) break;
+      if (brief?.kernel.cpus) stepAheadOf(procs);
       this.#keepMemory(procs, this.limits.memoryMb * 1024 - unmappedSharedKb(procs));
       this.#keepPids(procs, this.limits.pids + PIDS_SLACK);
       const now = { at: performance.now(), cpuMs: cpuMs(procs) };

@@ -8,7 +8,7 @@ export interface Brief {
   /** Whether the kernel counts a uid's processes in this container apart from those in others. */
   ownUsers: boolean;
   gvisor: boolean;
-  /** New folders, which a daemon that is not root could not give to the sandbox's user. */
+  /** Folders that must be the user's, and that the daemon could not make so. */
   handOver: string[];
   /** The `DEVICE:INODE` that must be at each target. */
   mounted: Record<string, string>;

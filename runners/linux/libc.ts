@@ -1,6 +1,6 @@
 import { CString, dlopen, type Pointer, read } from "bun:ffi";
 
-export const { symbols: libc } = dlopen("libc.so.6", {
+const { symbols } = dlopen("libc.so.6", {
   __errno_location: { returns: "ptr" },
   strerror: { args: ["i32"], returns: "ptr" },
   capset: { args: ["ptr", "ptr"], returns: "i32" },
@@ -11,17 +11,22 @@ export const { symbols: libc } = dlopen("libc.so.6", {
   ioctl: { args: ["i32", "u64", "ptr"], returns: "i32" },
   kill: { args: ["i32", "i32"], returns: "i32" },
   mount: { args: ["ptr", "ptr", "ptr", "u64", "ptr"], returns: "i32" },
+  openat: { args: ["i32", "ptr", "i32", "u32"], returns: "i32" },
   pipe2: { args: ["ptr", "i32"], returns: "i32" },
   prctl: { args: ["i32", "u64", "u64", "u64", "u64"], returns: "i32" },
   prlimit: { args: ["i32", "i32", "ptr", "ptr"], returns: "i32" },
   setfsgid: { args: ["u32"], returns: "i32" },
   setfsuid: { args: ["u32"], returns: "i32" },
+  setpriority: { args: ["i32", "u32", "i32"], returns: "i32" },
   signal: { args: ["i32", "u64"], returns: "u64" },
   syscall: { args: ["i64", "i64", "u64", "ptr", "u64"], returns: "i32" },
   umount2: { args: ["ptr", "i32"], returns: "i32" },
   unshare: { args: ["i32"], returns: "i32" },
   waitid: { args: ["i32", "u32", "ptr", "i32"], returns: "i32" },
 });
+
+/** A copy, so that a call which a kernel lacks can be replaced. */
+export const libc = { ...symbols };
 
 const errno = libc.__errno_location() as Pointer;
 /** The runtime has no name for it. */

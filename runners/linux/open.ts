@@ -1,12 +1,13 @@
 import { ptr } from "bun:ffi";
 import { constants, openSync, readlinkSync } from "node:fs";
 import { check, cString, libc } from "./libc.ts";
+import { O_CLOEXEC, O_PATH, walk } from "./walk.ts";
+
+export { O_PATH };
 
 /** The same number on every architecture. */
 const OPENAT2 = 437;
 const AT_FDCWD = -100;
-const O_CLOEXEC = 0x80000;
-export const O_PATH = 0x200000;
 export const RESOLVE = { noMountCrossing: 1, noMagicLinks: 2, noSymlinks: 4, beneath: 8, inRoot: 16 } as const;
 
 export interface OpenOptions {
@@ -18,6 +19,12 @@ export interface OpenOptions {
 }
 
 let root: { folder: number; path: string } | undefined;
+let walking = false;
+
+/** For a kernel with no `openat2`. It cannot be combined with `confinePaths`. */
+export function openByWalking(): void {
+  walking = true;
+}
 
 /** From now on a folder stands for `/` in every path, and in every symlink, that is opened here. */
 export function confinePaths(path: string): void {
@@ -42,6 +49,13 @@ function confined(path: Buffer, { at, resolve = 0 }: OpenOptions): { path: Buffe
 export function openPath(given: string | Uint8Array, flags: number, doing: string, options: OpenOptions = {}): number {
   const { mode = 0 } = options;
   const { path, at, resolve } = confined(Buffer.from(given), options);
+  if (walking) {
+    const rules = {
+      noSymlinks: !!(resolve & RESOLVE.noSymlinks),
+      noMountCrossing: !!(resolve & RESOLVE.noMountCrossing),
+    };
+    return walk(at, path.toString("latin1"), flags, mode, rules, doing);
+  }
   const how = new Uint32Array([flags | O_CLOEXEC, 0, mode, 0, resolve | RESOLVE.noMagicLinks, 0]);
   // One buffer holds the options and the path after them, so neither can be collected early.
   const bytes = Buffer.concat([new Uint8Array(how.buffer), cString(path)]);

@@ -33,7 +33,8 @@ export interface Info {
   SwapLimit: boolean;
   PidsLimit: boolean;
   CpuCfsQuota: boolean;
-  NCPU: number;
+  /** Podman 4 says so here alone. */
+  Rootless?: boolean;
 }
 
 export interface Engine {
@@ -89,6 +90,7 @@ export async function connect(name: EngineName, settings: Settings["engine"]): P
   const api = new EngineApi(socket, version.ApiVersion);
   const info = await api.call<Info>("GET", "/info");
   const security = (info.SecurityOptions ?? []).map((option) => /^name=(\w+)/.exec(option)?.[1] ?? option);
+  if (info.Rootless) security.push("rootless");
   const engine = { name, version: version.Version, api, info, security };
   if (settings.runtime) checkRuntime(engine, settings.runtime);
   return engine;

@@ -40,10 +40,10 @@ function makeFolder(path: string, mode: number): void {
 
 /** Makes what a launch needs of a slot. Returns the folders that the guest must give to the sandbox's user. */
 export function prepareFolders(slot: Slot, owner: Survey["owner"]): string[] {
-  makeFolder(slot.path, 0o711);
+  makeFolder(slot.path, 0o700);
   rmSync(slot.socket, { force: true });
   rmSync(slot.socketFolder, { recursive: true, force: true });
-  makeFolder(slot.socketFolder, 0o700);
+  makeFolder(slot.socketFolder, 0o755);
   makeFolder(slot.artifactsFolder, 0o755);
   const made = keptBinds(slot).filter(({ source }) => !existsSync(source));
   for (const { source } of made) makeFolder(source, 0o755);

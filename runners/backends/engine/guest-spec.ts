@@ -3,10 +3,11 @@ import { GUEST_PATHS, type GuestBoot } from "../../../protocol/guest.ts";
 import type { BackendContext, Shape } from "../backend.ts";
 import { guestCommand } from "../runtime.ts";
 import type { Slot } from "../slot.ts";
+import type { Engine } from "./connect.ts";
 import type { Bind, ContainerSpec } from "./containers.ts";
 import { bindsOf } from "./folders.ts";
-import { type EngineImages, PRELOAD } from "./images.ts";
-import { MiB, resourcesOf, tmpMb } from "./limits.ts";
+import { type EngineImages, ownerFor, PRELOAD } from "./images.ts";
+import { resourcesOf, tmpMb } from "./limits.ts";
 import type { Survey } from "./survey.ts";
 
 /** The guest keeps five, to run execs as another user. With the last it empties their bounding set. */
@@ -28,12 +29,24 @@ const GUEST_ENV = [
 
 export interface Setting {
   context: BackendContext;
+  engine: Engine;
   images: EngineImages;
   survey: Survey;
   fixtures: Bind[];
 }
 
-export function guestSpec({ context, images, survey, fixtures }: Setting, slot: Slot, shape: Shape): ContainerSpec {
+function tmpfsOf({ name }: Engine, { limits, image, readOnlyRoot }: Shape): Record<string, string> {
+  const ofSize = (mb: number): string => `rw,exec,nosuid,nodev,mode=1777,size=${mb}m`;
+  const tmp = ofSize(tmpMb(limits));
+  // Podman gives a read-only root an unlimited one here. In the `system` image that is a link, so it would cover `/tmp`.
+  const varTmp = name === "podman" && readOnlyRoot && { "/var/tmp": image.shared.length > 0 ? tmp : "ro,notmpcopyup" };
+  // As a mount point it cannot be renamed, and so neither can the guest's own files in it be replaced.
+  const run = !readOnlyRoot && { "/run": "rw,nosuid,nodev,mode=755,size=16m" };
+  return { "/tmp": tmp, "/dev/shm": ofSize(limits.memoryMb), ...varTmp, ...run };
+}
+
+export function guestSpec(setting: Setting, slot: Slot, shape: Shape): ContainerSpec {
+  const { context, engine, images, survey, fixtures } = setting;
   const { limits, image, allowRoot, readOnlyRoot } = shape;
   const name = slot.tag(context.runnerId);
   const mounts = shape.mounts.map(({ target }) => target);
@@ -43,7 +56,7 @@ export function guestSpec({ context, images, survey, fixtures }: Setting, slot: 
   return {
     name,
     slotId: slot.id,
-    image: images.nameOf(image.id),
+    image: images.nameOf(image.id, ownerFor(shape)),
     argv: guestCommand(context.runtime, readOnlyRoot ? image : { shared: [] }, boot, name),
     env: GUEST_ENV,
     binds: [...images.bindsOf(image), ...fixtures, ...ownLibraries, ...bindsOf(slot, shape)],
@@ -52,8 +65,7 @@ export function guestSpec({ context, images, survey, fixtures }: Setting, slot: 
     allowSetuid: allowRoot,
     host: {
       ...resourcesOf(limits, survey.applied, survey.gvisor),
-      Tmpfs: { "/tmp": `rw,exec,nosuid,nodev,mode=1777,size=${tmpMb(limits)}m` },
-      ShmSize: limits.memoryMb * MiB,
+      Tmpfs: tmpfsOf(engine, shape),
     },
   };
 }

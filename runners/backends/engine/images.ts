@@ -1,19 +1,28 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
-import type { Image } from "../backend.ts";
+import { USER } from "../../../protocol/guest.ts";
+import type { Image, Shape } from "../backend.ts";
 import { type EngineApi, unlessStatus } from "./api.ts";
 import type { Bind } from "./containers.ts";
 
 /** The C library's loader obeys this file whatever its options say, so it would run the image's code in the guest. */
 export const PRELOAD = "/etc/ld.so.preload";
 
-async function* tarOf({ root, shared }: Image, withShared: boolean): AsyncGenerator<Uint8Array> {
+/** Whose an image's files are in a container. Each takes an import of its own, when it is first needed. */
+const OWNERS = ["image", "user"] as const;
+type Owner = (typeof OWNERS)[number];
+
+/** A writable root would be of no use to a sandbox that cannot be root, unless it were the user's. */
+export const ownerFor = ({ readOnlyRoot, allowRoot }: Shape): Owner => (readOnlyRoot || allowRoot ? "image" : "user");
+
+async function* tarOf({ root, shared }: Image, withShared: boolean, owner: Owner): AsyncGenerator<Uint8Array> {
   const folders = withShared ? shared.map((folder) => folder.slice(1)) : [];
+  // An ordinary user's store cannot keep owners. What it unpacked is its own, and in a sandbox must be root's.
+  const id = { user: USER.id, image: process.getuid?.() === 0 ? undefined : 0 }[owner];
   const args = [
     ...["--create", "--numeric-owner", "--anchored", `--exclude=.${PRELOAD}`],
-    // An ordinary user's store cannot keep owners. What it unpacked is its own, and in a sandbox must be root's.
-    ...(process.getuid?.() === 0 ? [] : ["--owner=0", "--group=0"]),
+    ...(id === undefined ? [] : [`--owner=+${id}`, `--group=+${id}`]),
     ...[`--directory=${root}`, "."],
     // What the daemon may not read there, no sandbox could either.
     ...(folders.length > 0 ? ["--ignore-failed-read", "--directory=/", ...folders] : []),
@@ -39,8 +48,8 @@ export class EngineImages {
     this.#withShared = withShared;
   }
 
-  nameOf(id: string): string {
-    return `${this.#repository}:${id}${this.#withShared ? "-whole" : ""}`;
+  nameOf(id: string, owner: Owner = "image"): string {
+    return `${this.#repository}:${id}-${owner}${this.#withShared ? "-whole" : ""}`;
   }
 
   /** What the import leaves out. */
@@ -49,20 +58,22 @@ export class EngineImages {
   }
 
   /** Asks the engine each time, because its operator may have pruned it. */
-  prepare(image: Image): Promise<void> {
-    const pending = this.#imports.get(image.id) ?? this.#import(image).finally(() => this.#imports.delete(image.id));
-    this.#imports.set(image.id, pending);
+  prepare(image: Image, owner: Owner = "image"): Promise<void> {
+    const name = this.nameOf(image.id, owner);
+    const pending = this.#imports.get(name) ?? this.#import(image, owner).finally(() => this.#imports.delete(name));
+    this.#imports.set(name, pending);
     return pending;
   }
 
   /** The engine refuses while a container still has it. */
   async drop(id: string): Promise<void> {
-    await this.#api.call("DELETE", `/images/${this.nameOf(id)}`).catch(unlessStatus(404));
+    for (const owner of OWNERS)
+      await this.#api.call("DELETE", `/images/${this.nameOf(id, owner)}`).catch(unlessStatus(404));
   }
 
-  async #import(image: Image): Promise<void> {
-    const name = this.nameOf(image.id);
+  async #import(image: Image, owner: Owner): Promise<void> {
+    const name = this.nameOf(image.id, owner);
     if (await this.#api.call("GET", `/images/${name}/json`).catch(unlessStatus(404))) return;
-    await this.#api.upload(`/images/create?fromSrc=-&repo=${name}`, tarOf(image, this.#withShared));
+    await this.#api.upload(`/images/create?fromSrc=-&repo=${name}`, tarOf(image, this.#withShared, owner));
   }
 }

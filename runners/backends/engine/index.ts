@@ -10,19 +10,18 @@ import type { Backend, BackendContext, Image, OpenBackend, Shape } from "../back
 import type { Slot } from "../slot.ts";
 import { EngineError } from "./api.ts";
 import { Chores } from "./chores.ts";
-import { connect, type Engine } from "./connect.ts";
+import { connect } from "./connect.ts";
 import { Containers } from "./containers.ts";
 import { placeFixtures } from "./fixtures.ts";
 import { makeMountPoints, prepareFolders, removeFiles } from "./folders.ts";
 import { guestSpec, type Setting } from "./guest-spec.ts";
-import { EngineImages } from "./images.ts";
+import { EngineImages, ownerFor } from "./images.ts";
 import { keepContainer, keepsContainer } from "./kept-root.ts";
 import { asOci, resourcesOf, tmpMb } from "./limits.ts";
 import type { EngineName } from "./sockets.ts";
 import { survey } from "./survey.ts";
 
 interface Parts extends Setting {
-  engine: Engine;
   containers: Containers;
   chores: Chores;
 }
@@ -116,8 +115,12 @@ class EngineBackend implements Backend {
   }
 
   async #create(slot: Slot, shape: Shape): Promise<void> {
-    const { containers, chores, survey, context } = this.#parts;
+    const { containers, chores, survey, context, images } = this.#parts;
     const made = prepareFolders(slot, survey.owner);
+    if (ownerFor(shape) === "user") {
+      await images.prepare(shape.image, "user");
+      made.push("/");
+    }
     slot.writeNote({ tmpMb: tmpMb(shape.limits) } satisfies Note);
     await makeMountPoints(slot, shape.mounts, chores);
     const spec = guestSpec(this.#parts, slot, shape);
@@ -133,7 +136,9 @@ class EngineBackend implements Backend {
     if (this.#parts.survey.gvisor && (said.endsWith(GUEST_READY) || /listen/i.test(said)))
       return new Error(`the guest's socket does not reach the host: give runsc the flag --host-uds=create\n${said}`);
     // The runtime prints the source around an error before the error itself.
-    return new Error(/^\w*error: (.*)/im.exec(said)?.[1] ?? (said.trim() || "the guest exited before it listened"));
+    return new Error(
+      /^ *\^\n(?:error: )?(.*)/m.exec(said)?.[1] ?? (said.trim() || "the guest exited before it listened"),
+    );
   }
 
   #name(slot: Slot): string {

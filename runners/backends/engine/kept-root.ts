@@ -21,7 +21,7 @@ export const keepsContainer = (slot: Slot): boolean => existsSync(fileOf(slot));
 
 /** A link on the way to a mount could put the sandbox's files over the guest's own. */
 async function refuseLinks(containers: Containers, { name, binds }: ContainerSpec): Promise<void> {
-  const targets = binds.map(({ target }) => target);
+  const targets = ["/run", ...binds.map(({ target }) => target)];
   const outermost = targets.filter((target) => !targets.some((other) => other !== target && isWithin(other, target)));
   // A mount point itself cannot be renamed, but a folder above it can.
   for (const path of new Set(outermost.map(stepsTo).flatMap((steps) => (steps.length > 1 ? steps : [])))) {

@@ -1,8 +1,8 @@
 import type { SandboxLimits } from "../../../protocol/api/sandboxes.ts";
 import type { Brief } from "../../linux/brief.ts";
 
-export const MiB = 2 ** 20;
-export const CPU_PERIOD_US = 100_000;
+const MiB = 2 ** 20;
+const CPU_PERIOD_US = 100_000;
 
 /** What a container may use on top of its workload's limits. gVisor's own kernel counts too, with a process for each. */
 const ALLOWANCE = {

@@ -19,12 +19,13 @@ const CGROUP_FILES = {
   pids: "pids.max pids/pids.max",
 };
 const LOOK = [
+  "exec 2>/dev/null",
   "echo kernel $(cat /proc/version)",
   "echo uids $(cat /proc/self/uid_map)",
   "echo gids $(cat /proc/self/gid_map)",
   `echo mounted $(stat -c %d:%i ${MOUNTS})`,
   ...Object.entries(CGROUP_FILES).map(([name, files]) => `echo ${name} $(cd /sys/fs/cgroup && cat ${files})`),
-].join(" 2>/dev/null\n");
+].join("\n");
 /** It is run twice in one container. */
 const TRY_ROOT = `[ ! -e /id ] || { echo kept; exit; }
 cp /usr/bin/id /id; chmod 4755 /id; echo setuid $(chroot --userspec=${USER.id}:${USER.id} / /id -u)`;

@@ -1,9 +1,9 @@
 // System calls on one name in an open folder. Names are bytes, and no call changes or opens what a symlink leads to.
 import { dlopen } from "bun:ffi";
 import { constants, openSync } from "node:fs";
-import { check } from "../../linux/libc.ts";
+import { check, libc } from "../../linux/libc.ts";
 import { type ByteString, type Entry, type Time, USER_XATTRS } from "../archive/tar/entry.ts";
-import { failedWith } from "./errors.ts";
+import { errno, failedWith } from "./errors.ts";
 
 const { symbols: c } = dlopen("libc.so.6", {
   faccessat: { args: ["i32", "ptr", "i32", "i32"], returns: "i32" },
@@ -18,7 +18,6 @@ const { symbols: c } = dlopen("libc.so.6", {
   lseek: { args: ["i32", "i64", "i32"], returns: "i64" },
   mkdirat: { args: ["i32", "ptr", "u32"], returns: "i32" },
   mkfifoat: { args: ["i32", "ptr", "u32"], returns: "i32" },
-  openat: { args: ["i32", "ptr", "i32", "u32"], returns: "i32" },
   pread: { args: ["i32", "ptr", "u32", "i64"], returns: "i32" },
   pwrite: { args: ["i32", "ptr", "u32", "i64"], returns: "i32" },
   readlinkat: { args: ["i32", "ptr", "ptr", "u32"], returns: "i32" },
@@ -142,7 +141,7 @@ export function isProc(fd: number): boolean {
 }
 
 export function open(folder: number, name: ByteString, flags: number, mode = 0): number {
-  return check(c.openat(folder, cName(name), flags | constants.O_NOFOLLOW | O_CLOEXEC, mode), "open");
+  return check(libc.openat(folder, cName(name), flags | constants.O_NOFOLLOW | O_CLOEXEC, mode), "open");
 }
 
 // For small files, these two and `libc.close` take far less time than the runtime's own.
@@ -197,10 +196,14 @@ export function linkFile(fd: number, { folder, name }: Place): true {
 }
 
 export function rename(from: Place, to: Place, overwrite: boolean): void {
-  check(
-    c.renameat2(from.folder, cName(from.name, 1), to.folder, cName(to.name), overwrite ? 0 : RENAME_NOREPLACE),
-    "move",
-  );
+  const move = (flags: number): number =>
+    check(c.renameat2(from.folder, cName(from.name, 1), to.folder, cName(to.name), flags), "move");
+  if (!overwrite) {
+    if (unless("EINVAL", () => move(RENAME_NOREPLACE)) !== undefined) return;
+    // gVisor and NFS cannot refuse by themselves.
+    if (unless("ENOENT", () => status(to.folder, to.name))) throw errno("EEXIST");
+  }
+  move(0);
 }
 
 export function unlink({ folder, name }: Place, isFolder: boolean): true {
