@@ -23,7 +23,7 @@ FROM ${BASE_IMAGE}
 RUN --mount=type=secret,id=apt,target=/etc/apt/apt.conf.d/99build \
     apt-get update && \
     DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-      bubblewrap ca-certificates e2fsprogs git skopeo tini umoci \
+      bubblewrap ca-certificates e2fsprogs git skopeo tini umoci zstd \
       curl jq less make patch procps python3 python3-venv ripgrep unzip xz-utils && \
     rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb /var/cache/apt/*.bin && \
     groupadd --gid 10001 sandplane && \

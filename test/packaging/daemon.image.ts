@@ -1,11 +1,13 @@
-import { chownSync, mkdirSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { chownSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { conformance, enforcedBy } from "../conformance/index.ts";
-import { outputOf, resultOf, until, untilFile } from "../runner/observe.ts";
+import { outputOf, resultOf, untilFile } from "../runner/observe.ts";
+import { buildImage, startRegistry, type TestRegistry } from "../support/registry.ts";
 import type { Stack } from "../support/stack.ts";
 import { IMAGE, SECRET_MARK } from "./docker.ts";
-import { type Host, startHost } from "./host.ts";
+import { type Host, RELAY_ADDRESS, startHost } from "./host.ts";
 
 const IMAGE_UID = 10_001;
 
@@ -26,7 +28,7 @@ describe("the image", () => {
   });
 
   it("has the programs that a runner calls", async () => {
-    const programs = ["bwrap", "skopeo", "umoci", "git"];
+    const programs = ["bwrap", "skopeo", "umoci", "zstd", "git"];
     await shell(`${programs.map((name) => `${name} --version; `).join("")}test -s /etc/ssl/certs/ca-certificates.crt`);
     expect(await host.docker("run", "--rm", "--network=none", IMAGE, "--version")).toMatch(/^\d+\.\d+\.\d+/);
   });
@@ -76,33 +78,59 @@ function siblingVariables(stack: Stack) {
   return { ...host.socketVariables, SANDPLANE_BASE: base };
 }
 
+async function startRunner(way: string, stack: Stack, ...overrides: string[]) {
+  const variables = {
+    SANDPLANE_URL: await host.relayTo(stack.url),
+    SANDPLANE_JOIN_TOKEN: (await stack.admin.ok("POST", "/v1/runners", { name: way })).token,
+    ...(way === "sibling" && siblingVariables(stack)),
+  };
+  const project = host.project(way, variables, ...overrides);
+  await project.up();
+  return project;
+}
+
+/** An operator's second compose file, with a registry and a folder that may be mounted. */
+function writeOverride(stack: Stack, environment: object, registryHost: string) {
+  const [path, granted] = [join(stack.folder, "override.yaml"), join(stack.folder, "granted")];
+  const pulls = { SANDPLANE__SOURCES__ALLOWED_ADDRESSES: RELAY_ADDRESS, SANDPLANE__IMAGES__PLAIN_HTTP: registryHost };
+  const runner = { environment: { ...environment, ...pulls }, volumes: [`${granted}:${granted}`] };
+  writeFileSync(path, JSON.stringify({ services: { runner } }));
+  return path;
+}
+
+const features = ["readOnlyWorkspace", "writableRoot", "mounts"];
 const WAYS = [
-  { way: "bubblewrap", isolation: "bubblewrap", enforcement: enforcedBy("watchdog"), features: [] },
-  { way: "sibling", isolation: "docker", enforcement: enforcedBy("kernel", "watchdog"), features: [] },
+  { way: "bubblewrap", isolation: "bubblewrap", enforcement: enforcedBy("watchdog"), features },
+  { way: "sibling", isolation: "docker", enforcement: enforcedBy("kernel", "watchdog"), features },
 ];
 
 for (const { way, ...expects } of WAYS) {
   let project: ReturnType<Host["project"]>;
-  let joinToken: string;
-  const runner = {
+  const stop = () => project?.compose("down", "--volumes");
+
+  conformance({
+    name: `compose.${way}.yaml`,
     expects,
+    areas: ["limits", "pause", "exec", "files", "pty"],
     async start({ stack }) {
-      joinToken = (await stack.admin.ok("POST", "/v1/runners", { name: way })).token;
-      project = host.project(way, {
-        SANDPLANE_URL: await host.relayTo(stack.url),
-        SANDPLANE_JOIN_TOKEN: joinToken,
-        ...(way === "sibling" && siblingVariables(stack)),
-      });
-      await project.up();
+      project = await startRunner(way, stack);
     },
-    stop: () => project?.compose("down", "--volumes"),
-  };
-  conformance({ ...runner, name: `compose.${way}.yaml`, areas: ["limits", "pause", "exec", "files", "pty"] });
+    stop,
+  });
+
+  let registry: TestRegistry;
+  let registryHost: string;
   // On a runner of their own, because they replace its container.
   conformance({
-    ...runner,
     name: `the container of compose.${way}.yaml`,
+    expects,
     areas: [],
+    async start({ stack, env }) {
+      registry = await startRegistry();
+      registryHost = new URL(await host.relayTo(`http://${registry.host}`)).host;
+      project = await startRunner(way, stack, writeOverride(stack, env, registryHost));
+    },
+    stop: () => Promise.all([stop(), registry?.stop()]),
     more(it) {
       describe("in turn", { concurrent: false }, () => {
         it("turns healthy, with its join token in no command line and no log", async () => {
@@ -110,7 +138,7 @@ for (const { way, ...expects } of WAYS) {
           expect(State.Health.Status).toBe("healthy");
           const processes = await host.docker("exec", Id, "ps", "-eww", "-o", "args");
           expect(processes).toContain("sandplane runner");
-          expect(processes + (await project.compose("logs"))).not.toContain(joinToken);
+          expect(processes + (await project.compose("logs"))).not.toContain(project.variables.SANDPLANE_JOIN_TOKEN);
         });
 
         it("gives sandboxes the image's tools, and nothing of the runner's", async ({ box }) => {
@@ -121,15 +149,31 @@ for (const { way, ...expects } of WAYS) {
           expect(await outputOf(box, `ls ${own} 2>/dev/null; env | grep -e spj_ -e SANDPLANE_URL; true`)).toBe("");
         });
 
+        it("pulls an image from a registry", async ({ create }) => {
+          await registry.push("pulled:1", { script: "echo pulled >etc/mark" });
+          expect(await outputOf(await create({ image: `${registryHost}/pulled:1` }), "cat /etc/mark")).toBe("pulled\n");
+        });
+
+        it("imports an image from an archive", async ({ create, site }) => {
+          const archive = join(site.granted, "image.tar");
+          const built = await buildImage(site.stack.folder, { script: "echo imported >etc/mark" });
+          execFileSync("skopeo", ["--insecure-policy", "copy", "-q", built, `docker-archive:${archive}`]);
+          await project.compose("exec", "-T", "runner", "sandplane", "images", "import", archive, "imported:1");
+          expect(await outputOf(await create({ image: "imported:1" }), "cat /etc/mark")).toBe("imported\n");
+        });
+
+        it("mounts a folder that the container has at the host's path", async ({ create, source }) => {
+          writeFileSync(join(source, "file"), "mounted");
+          const box = await create({ mounts: [{ path: source, target: "data" }] });
+          expect(await outputOf(box, "cat data/file")).toBe("mounted");
+        });
+
         it("comes back in a new container without a token, and has its sandboxes' files", async ({ api, box }) => {
           await outputOf(box, "echo kept >file");
           const running = await box.start(untilFile("go"));
           project.variables.SANDPLANE_JOIN_TOKEN = "";
           await project.up("--force-recreate");
-          await until(
-            async () => (await api.send("POST", `${box.path}/execs`, { command: "touch go" })).status === 200,
-          );
-          expect(await outputOf(box, "cat file")).toBe("kept\n");
+          expect(await outputOf(box, "touch go; cat file")).toBe("kept\n");
           // Only siblings outlive the runner's container.
           expect((await resultOf(api, running)).end.reason).toBe(way === "sibling" ? "exited" : "lost");
         });

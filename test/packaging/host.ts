@@ -11,8 +11,8 @@ import { ARCHIVE, client, dockerAt } from "./docker.ts";
 import { tool } from "./tools.ts";
 
 /** Reserved for documentation, and assigned only in the engine's own network namespace. */
-const PLANE_ADDRESS = "192.0.2.1";
-const HAND_OVER_LISTENER = `const server = net.createServer().listen(0, "${PLANE_ADDRESS}", () =>
+export const RELAY_ADDRESS = "192.0.2.1";
+const HAND_OVER_LISTENER = `const server = net.createServer().listen(0, "${RELAY_ADDRESS}", () =>
   process.send(server.address().port, server, () => process.exit()))`;
 
 /** An operator's machine: a private engine with a network of its own, that has the image. */
@@ -23,27 +23,27 @@ export async function startHost() {
   const enter = `--net=/proc/${engine.pid}/ns/net`;
   const run = (...argv: string[]) => execFileSync("nsenter", [enter, ...argv], { encoding: "utf8" });
   run("ip", "link", "set", "lo", "up");
-  run("ip", "address", "add", PLANE_ADDRESS, "dev", "lo");
+  run("ip", "address", "add", RELAY_ADDRESS, "dev", "lo");
   await docker("load", "--input", ARCHIVE);
 
-  /** Where containers find a plane that listens on our loopback. */
+  /** Where containers find a server that listens on our loopback. */
   const relayTo = async (url: string) => {
     const child = spawn("nsenter", [enter, process.execPath, "-e", HAND_OVER_LISTENER], {
       stdio: ["ignore", "ignore", "inherit", "ipc"],
     });
     const [port, server] = (await once(child, "message")) as [number, Server];
     server.unref().on("connection", (socket) => {
-      const plane = connect({ host: "127.0.0.1", port: Number(new URL(url).port), noDelay: true });
-      pipeline(socket.setNoDelay(), plane, socket, () => {});
+      const target = connect({ host: "127.0.0.1", port: Number(new URL(url).port), noDelay: true });
+      pipeline(socket.setNoDelay(), target, socket, () => {});
     });
-    return `http://${PLANE_ADDRESS}:${port}`;
+    return `http://${RELAY_ADDRESS}:${port}`;
   };
 
   /** One of the files in deploy/, as it is. Its variables can be changed between commands. */
-  const project = (way: string, variables: Record<string, string> = {}) => {
-    const file = join(PACKAGE, `deploy/compose.${way}.yaml`);
+  const project = (way: string, variables: Record<string, string> = {}, ...overrides: string[]) => {
+    const files = [join(PACKAGE, `deploy/compose.${way}.yaml`), ...overrides].map((file) => `--file=${file}`);
     const compose = (...args: string[]) =>
-      client(engine.socket, [tool("docker-compose"), "--file", file, ...args], variables);
+      client(engine.socket, [tool("docker-compose"), ...files, ...args], variables);
     return {
       variables,
       compose,
