@@ -28,6 +28,7 @@ export interface GuestsOptions {
   launcher: Launcher;
   /** What guests are started ahead on. */
   image: Image;
+  systemImage: Image;
   poolSize: number;
   log: Logger;
 }
@@ -50,9 +51,13 @@ export class Guests {
     return new Slot(this.#options.base, id);
   }
 
+  /** For the runner's own work, which needs the host's programs whatever the default image holds. */
+  takeOwn(limits: SandboxLimits): Promise<Guest> {
+    return this.take(this.#plain(limits, this.#options.systemImage));
+  }
+
   /** The shape of most sandboxes, which is what the pool holds. */
-  plain(limits: SandboxLimits): Shape {
-    const { image } = this.#options;
+  #plain(limits: SandboxLimits, image: Image = this.#options.image): Shape {
     return { limits, image, readOnlyRoot: true, readOnlyWorkspace: false, allowRoot: false, mounts: [] };
   }
 
@@ -70,7 +75,7 @@ export class Guests {
     if (shortage) throw new SandplaneError("no_runner", shortage);
     this.#refillSoon();
     const fixedSize = this.#options.backend.enforcement.diskMb === "kernel";
-    if ((fixedSize && limits.diskMb !== POOL_LIMITS.diskMb) || !isDeepStrictEqual(shape, this.plain(limits)))
+    if ((fixedSize && limits.diskMb !== POOL_LIMITS.diskMb) || !isDeepStrictEqual(shape, this.#plain(limits)))
       return this.#launchNew(shape);
     for (let guest = this.#pool.shift(); guest; guest = this.#pool.shift()) {
       try {
@@ -158,7 +163,7 @@ export class Guests {
 
   /** Its first exec loads and compiles what later ones need. */
   async #startAhead(): Promise<Guest> {
-    const guest = await this.#launchNew(this.plain(POOL_LIMITS));
+    const guest = await this.#launchNew(this.#plain(POOL_LIMITS));
     try {
       await guest.peer.request("guest.configure", { limits: POOL_LIMITS, keep: [] });
       const process = { command: "echo", openStdin: false, timeoutMs: LIMITS.startMs };

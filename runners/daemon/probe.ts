@@ -44,7 +44,15 @@ export async function probe(name: BackendName, ground: Ground): Promise<Working>
   const { base, launcher, log, settings, images } = ground;
   const backend = await BACKENDS[name](ground);
   const image = name === "host" ? images.system : images.default;
-  const guests = new Guests({ base, backend, launcher, image, poolSize: settings.pool.size, log });
+  const guests = new Guests({
+    base,
+    backend,
+    launcher,
+    image,
+    systemImage: images.system,
+    poolSize: settings.pool.size,
+    log,
+  });
   await guests.probe();
   return { name, backend, guests };
 }

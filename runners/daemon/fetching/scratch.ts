@@ -25,7 +25,7 @@ export class ScratchGuests {
   /** When the signal aborts, every call to the guest fails. */
   async use<T>(limits: SandboxLimits, signal: AbortSignal, work: (peer: Peer<GuestMethods>) => Promise<T>): Promise<T> {
     signal.throwIfAborted();
-    const { peer, slot } = await this.#guests.take(this.#guests.plain(limits));
+    const { peer, slot } = await this.#guests.takeOwn(limits);
     const listener = addAbortListener(signal, () => peer.close(messageOf(signal.reason)));
     this.#busy.add(slot.id);
     try {
