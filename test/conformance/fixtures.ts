@@ -21,6 +21,10 @@ export const enforcedBy = (by: Enforcer, diskMb = by): Enforcement => ({ cpus: b
 /** A container has the engine's `/sys` and `/dev`, a `/tmp` in memory, and one cgroup for guest and workload. */
 export const inContainer = (isolation: Isolation) => ["docker", "podman", "gvisor"].includes(isolation);
 
+/** What a write to a read-only root says. gVisor looks at the permissions first. */
+export const readOnlyOn = (isolation: Isolation) =>
+  isolation === "gvisor" ? "Read-only file system|Permission denied" : "Read-only file system";
+
 export interface Site {
   expects: Expects;
   settings?: object;

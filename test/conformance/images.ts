@@ -1,5 +1,6 @@
 import { exited } from "../runner/observe.ts";
 import { refusal } from "../support/fixture.ts";
+import { readOnlyOn } from "./fixtures.ts";
 
 export function images(it, { isolation }) {
   if (isolation === "host") {
@@ -22,7 +23,7 @@ export function images(it, { isolation }) {
       "put\nuser\n",
     );
     expect(await box.exec("stty size", { pty: true })).toMatchObject({ end: exited(0), stdout: "24 80\r\n" });
-    expect((await box.exec("touch /bin/new")).stderr).toContain("Read-only file system");
+    expect((await box.exec("touch /bin/new")).stderr).toMatch(RegExp(readOnlyOn(isolation)));
     await box.to("stop");
     expect(await box.sh("cat file; readlink /bin/sh")).toBe("put\nbusybox\n");
   });

@@ -6,6 +6,7 @@ import type { RunnerOptions, TestRunner } from "../support/runner.ts";
 import { type Stack, startStack } from "../support/stack.ts";
 import { cleanUp } from "./clean-up.ts";
 import { exec } from "./exec.ts";
+import { expectingFaults } from "./faults.ts";
 import { files } from "./files.ts";
 import { type Expects, type Site, withFixtures } from "./fixtures.ts";
 import { images } from "./images.ts";
@@ -47,12 +48,24 @@ export interface Conformance {
   leftovers?: Site["leftovers"];
   /** Why it cannot run here, which goes into the title. */
   skip?: string | false;
+  /** By a test's title, why the backend is known to fail it. */
+  faults?: Record<string, string>;
   /** Tests of the caller's own, on the same runner and with the same fixtures. */
   more?: (it: ReturnType<typeof withFixtures>) => void;
 }
 
 /** What every backend must do, through the public API, on a stack of its own. */
-export function conformance({ name, start, stop, expects, areas = ALL_AREAS, skip, more, ...given }: Conformance) {
+export function conformance({
+  name,
+  start,
+  stop,
+  expects,
+  areas = ALL_AREAS,
+  skip,
+  more,
+  faults = {},
+  ...given
+}: Conformance) {
   describe(skip ? `${name} (skipped: ${skip})` : name, { skip: Boolean(skip) }, () => {
     const site = { expects, ...given } as Site;
     beforeAll(async () => {
@@ -83,7 +96,7 @@ export function conformance({ name, start, stop, expects, areas = ALL_AREAS, ski
     if (more) describe("its own", { concurrent: true }, () => more(it));
     for (const area of ALL_AREAS.filter((each) => areas.includes(each))) {
       // The clean-up tests restart the daemon and watch its pool, so they have it to themselves.
-      describe(area, { concurrent: area !== "cleanUp" }, () => AREAS[area](it, expects));
+      describe(area, { concurrent: area !== "cleanUp" }, () => AREAS[area](expectingFaults(it, faults), expects));
     }
   });
 }

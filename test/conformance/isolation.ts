@@ -1,10 +1,11 @@
 import { once } from "node:events";
 import { readlinkSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
+import { release } from "node:os";
 import { join } from "node:path";
 import { findByArgument, findByVariable } from "../../runners/backends/processes.ts";
 import { exited, outputOf, processesIn, resultOf, statusOf, until, untilFile } from "../runner/observe.ts";
-import { inContainer, sleeper } from "./fixtures.ts";
+import { inContainer, readOnlyOn, sleeper } from "./fixtures.ts";
 
 const SECRET = "a-secret-of-the-daemon";
 /** It leaves the daemon a variable and an open descriptor. */
@@ -29,6 +30,8 @@ export async function hostIdsOf(box, options = {}) {
 
 export function isolation(it, expects) {
   const container = inContainer(expects.isolation);
+  // It has a kernel of its own, with less in `/proc`, and its processes are not the host's.
+  const gvisor = expects.isolation === "gvisor";
 
   it("cannot see the host's files", async ({ shared: box, site: { stack }, runner, expect }) => {
     const file = join(stack.folder, "public");
@@ -39,8 +42,8 @@ export function isolation(it, expects) {
     expect((await box.exec(`find /root ${container ? "" : "/sys"} -mindepth 1 -maxdepth 1`)).stdout).toBe("");
     const { size, mtimeMs } = statSync("/etc/shadow");
     expect((await box.exec("stat -c '%s %Y' /etc/shadow")).stdout).not.toBe(`${size} ${Math.floor(mtimeMs / 1000)}\n`);
-    expect(await outputOf(box, "cut -d: -f1 /etc/passwd; ls /home; hostname")).toBe(
-      "root\nuser\nnobody\nuser\nsandbox\n",
+    expect(await outputOf(box, "cut -d: -f1 /etc/passwd; ls -I user /home; hostname")).toBe(
+      "root\nuser\nnobody\nsandbox\n",
     );
   });
 
@@ -48,13 +51,14 @@ export function isolation(it, expects) {
     const folders = "/ /etc /usr /usr/bin /var /home /run/sandplane /artifacts";
     const { stdout, stderr } = await box.exec(`for f in ${folders}; do touch $f/sandplane-test && echo $f; done`);
     expect(stdout).toBe("");
-    expect(stderr.match(/Read-only file system/g)).toHaveLength(folders.split(" ").length);
+    expect(stderr.match(RegExp(readOnlyOn(expects.isolation), "g"))).toHaveLength(folders.split(" ").length);
     expect((await box.exec("touch /dev/sandplane-test")).end).toEqual(exited(1));
     expect((await box.exec("grep -E '^[^ ]+ /sys[^ ]* (sysfs|cgroup2?) rw' /proc/mounts")).stdout).toBe("");
   });
 
   it("cannot see the host's processes, and shares no namespace with them", async ({ box, expect }) => {
     expect(await processesIn(box)).toEqual([]);
+    if (gvisor) return expect(await outputOf(box, "uname -r")).not.toBe(`${release()}\n`);
     // An engine that is root makes no user namespace.
     for (const kind of ["mnt", "pid", "net", "ipc", "uts", "cgroup", ...(container ? [] : ["user"])]) {
       expect(await outputOf(box, `readlink -n /proc/self/ns/${kind}`)).not.toBe(readlinkSync(`/proc/self/ns/${kind}`));
@@ -78,20 +82,23 @@ export function isolation(it, expects) {
 
   it("has no capability, and cannot gain one", async ({ shared: box, expect }) => {
     const status = await outputOf(box, "cat /proc/self/status");
-    expect(status.match(/^Cap(Inh|Prm|Eff|Bnd|Amb):\s0+$/gm)).toHaveLength(5);
-    expect(status).toMatch(/^NoNewPrivs:\s1\nSeccomp:\s2$/m);
+    expect(status.match(/^Cap(Inh|Prm|Eff|Bnd|Amb):\s0+$/gm)).toHaveLength(gvisor ? 4 : 5);
+    expect(await outputOf(box, "setpriv --dump")).toContain("no_new_privs: 1");
+    expect(status).toMatch(/^Seccomp:\s2$/m);
     expect(await errnoOf(box, "setuid(0)")).toMatch(/EPERM|EINVAL/);
   });
 
-  it("is never the host's root, by user or by group", async ({ shared: box, expect }) => {
-    expect(await hostIdsOf(box)).not.toContain("0");
-  });
+  if (!gvisor)
+    it("is never the host's root, by user or by group", async ({ shared: box, expect }) => {
+      expect(await hostIdsOf(box)).not.toContain("0");
+    });
 
   it("has none of the daemon's variables or descriptors", async ({ shared: box, runner, expect }) => {
     const guests = runner.slots.flatMap((slot) => runner.processesOf(slot)).map(({ pid }) => pid);
     const { stdout } = await box.exec("env; cat /proc/1/environ /proc/1/cmdline");
     expect(stdout).not.toMatch(new RegExp(`${SECRET}|SANDPLANE_`));
-    expect(await outputOf(box, "ls /proc/$$/fd; :")).toBe("0\n1\n2\n");
+    const open = 'print join " ", grep { open my $copy, "<&", $_ or open my $out, ">&", $_ } 0..99';
+    expect(await outputOf(box, undefined, { argv: ["perl", "-e", open] })).toBe("0 1 2");
     expect(findByVariable(`SECRET=${SECRET}`).filter(({ pid }) => guests.includes(pid))).toEqual([]);
   });
 

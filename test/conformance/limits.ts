@@ -7,6 +7,9 @@ const SMALL = { cpus: 0.25, memoryMb: 48, pids: 16, diskMb: 32 };
 /** Every hog is finite, so that a limit that fails to hold fails a test and not the host. */
 export const hold = (megabytes, seconds) => `perl -e '$m = "x"; $m x= ${megabytes} << 20; sleep ${seconds}'`;
 const spin = (seconds) => `timeout ${seconds} sh -c 'while :; do :; done'`;
+/** Spins for 2 s, and prints for how long it really ran. gVisor's own cpu times include the time spent throttled. */
+const TIME_SELF = `bash -c 'now=\${EPOCHREALTIME//[!0-9]}; end=$((now + 2000000)); ran=0; while ((now < end)); do
+  last=$now; now=\${EPOCHREALTIME//[!0-9]}; ((now - last < 1000)) && ((ran += now - last)); done; echo $ran'`;
 const FORK = `perl -e '$| = 1; for (1..100) { $p = fork; last unless defined $p; if (!$p) { sleep 300; exit } $n++ }
   print "forked $n\\n"; sleep 300'`;
 
@@ -44,9 +47,9 @@ export function limits(it, { isolation, enforcement }) {
   if (enforcement.cpus !== "none")
     it("gets no more cpu than its limit, over all its processes", async ({ create, expect }) => {
       const box = await create({ limits: { cpus: 0.1 } });
-      const { stderr } = await box.exec(`TIMEFORMAT='%R %U %S'; time { ${spin(2)} & ${spin(2)}; wait; }`);
-      const [real, user, system] = stderr.split(" ").map(Number);
-      expect((user + system) / real).toBeLessThan(0.25);
+      const microseconds = (await box.sh(`${TIME_SELF} & ${TIME_SELF}; wait`)).trim().split("\n").map(Number);
+      expect(microseconds).toHaveLength(2);
+      expect((microseconds[0] + microseconds[1]) / 2e6).toBeLessThan(0.25);
     });
 
   // Without cgroups or a user namespace of its own, no fork is refused, and the watchdog ends what is too much.

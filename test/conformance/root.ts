@@ -50,9 +50,9 @@ function writableRoot(it) {
   it("has a writable root that is private, and survives a stop", async ({ site, create, expect }) => {
     const image = await site.registry.push("open:1", { script: "mkdir -m 777 open; echo image >open/old" });
     const box = await create({ ...NEEDING.writableRoot, image });
-    await box.sh("echo mine >/open/new; rm -f /open/old");
+    await box.sh("echo mine >/open/new; rm -f /open/old; touch /bin/new /new");
     await box.to("stop");
-    expect(await box.sh("ls /open; cat /open/new")).toBe("new\nmine\n");
+    expect(await box.sh("ls /open; cat /open/new /bin/new /new")).toBe("new\nmine\n");
     const [writable, readOnly] = [await create({ ...NEEDING.writableRoot, image }), await create({ image })];
     expect(await writable.sh("cat /open/*")).toBe("image\n");
     expect(await readOnly.exec("cat /open/*; touch /open/new")).toMatchObject({
