@@ -1,17 +1,26 @@
 // What the guest does in a container that it would leave to its launcher, or to cgroups of its own, elsewhere.
-import { chmodSync, existsSync, lchownSync, openSync, readFileSync, readSync, statSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  existsSync,
+  lchownSync,
+  openSync,
+  readFileSync,
+  readSync,
+  stat,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { GUEST_PATHS, USER } from "../../protocol/guest.ts";
 import { BRIEF_FILE, type Brief } from "../linux/brief.ts";
 import { setEffective } from "../linux/ids.ts";
 import { libc } from "../linux/libc.ts";
 import { boot } from "./boot.ts";
-import { type Proc, workloadPids } from "./procs.ts";
+import { workloadPids } from "./procs.ts";
 
 /** On cgroup v2 and on v1. */
 const OOM_EVENTS = ["/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"];
-const CROWD = 16;
-const CROWD_NICENESS = 19;
-const PRIO_USER = 2;
+const WORKLOAD_NICENESS = 15;
+const PRIO_PGRP = 1;
 
 export const brief: Brief | undefined =
   boot.mode === "container" ? JSON.parse(readFileSync(`${GUEST_PATHS.socket}/${BRIEF_FILE}`, "utf8")) : undefined;
@@ -24,6 +33,8 @@ export function settleIn({ mounted, handOver }: Brief): void {
   }
   // A runtime gives a tmpfs the mode of the folder that it covers.
   chmodSync("/tmp", 0o1777);
+  // Podman's roots are closed even to their owner.
+  if (handOver.includes("/") && statSync("/").uid === 0) chmodSync("/", 0o755);
   for (const path of [...handOver, "/tmp"]) {
     try {
       lchownSync(path, USER.id, USER.id);
@@ -33,6 +44,8 @@ export function settleIn({ mounted, handOver }: Brief): void {
   }
   // An engine puts its root in root's group, which execs would keep.
   process.setgroups?.([]);
+  // This starts the runtime's thread for file calls, which it could not do once the workload has used up the pids.
+  stat("/", () => {});
 }
 
 /** The guest shares the container's memory limit, so the kernel must always prefer another victim. */
@@ -52,13 +65,11 @@ export function offerToOomKiller(first: number): void {
   }
 }
 
-/** The guest shares the container's cpu limit too, and would get no more of it than each of a crowd that spins. */
-export function stepAheadOf(procs: Proc[]): void {
-  const busyThreads = procs.reduce((sum, { state, threads }) => sum + (state === "R" ? threads : 0), 0);
-  if (busyThreads < CROWD) return;
+/** It shares the cpu limit too, and would get no more of that than each of a crowd of processes that spin. */
+export function stepAheadOf(group: number): void {
   // Only a process's own user may lower its priority.
   setEffective("uid", USER.id);
-  libc.setpriority(PRIO_USER, USER.id, CROWD_NICENESS);
+  libc.setpriority(PRIO_PGRP, group, WORKLOAD_NICENESS);
   setEffective("uid", 0);
 }
 

@@ -1,5 +1,5 @@
 import { closeSync, lstatSync, readdirSync, type Stats, statSync } from "node:fs";
-import { USER } from "../../protocol/guest.ts";
+import { HOMES } from "../linux/brief.ts";
 import { openFolder, RESOLVE } from "../linux/open.ts";
 import { boot, OWN_PATHS, placed } from "./boot.ts";
 import { brief } from "./container.ts";
@@ -91,12 +91,12 @@ export async function measureUsage(): Promise<number> {
   const tally = new Tally();
   const trees = new Map<string, number>(OWN_PATHS.map((path) => [path, -Infinity]));
   // A write to a container's root copies the file into its own layer, and no process can set that time back.
-  if (brief?.rootSinceMs) trees.set("/", brief.rootSinceMs);
+  if (brief?.rootSinceMs) for (const path of ["/", HOMES]) trees.set(path, brief.rootSinceMs);
   for (const [path, sinceMs] of trees) {
     const top = openFolder(path, "measuring the disk");
     await tally.addTree(top, sinceMs).finally(() => closeSync(top));
   }
-  const devices = [placed(USER.home), ...(brief?.rootSinceMs ? ["/"] : [])].map((path) => statSync(path).dev);
+  const devices = [...trees.keys()].map((path) => statSync(placed(path)).dev);
   asUser(() => {
     for (const pid of [process.pid, ...workloadPids()]) tally.addOpenFiles(pid, devices);
   });

@@ -1,7 +1,7 @@
 import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import { sleep } from "../../protocol/async.ts";
 import { boot } from "./boot.ts";
-import { brief, OomKills, offerToOomKiller } from "./container.ts";
+import { brief, OomKills, offerToOomKiller, stepAheadOf } from "./container.ts";
 import { marks, withSoftLimit } from "./marks.ts";
 import { type Proc, statOf, workload } from "./procs.ts";
 import { SIGCONT, signalAll, stopAll, stopParentsFirst, type Tree, type Trees } from "./tree.ts";
@@ -27,7 +27,9 @@ export class MarkedTrees implements Trees {
 
   setLimits(limits: SandboxLimits): void {
     // Where the guest and the workload are one user, the kernel counts the guest's threads too.
-    this.#pids = limits.pids + (process.getuid?.() === 0 ? 0 : (statOf(1)?.threads ?? 0));
+    const threads = statOf(1)?.threads ?? 0;
+    // Where they are not, it still holds the guest's own threads against the limit, for the fork itself.
+    this.#pids = process.getuid?.() === 0 ? Math.max(limits.pids, threads + 2) : limits.pids + threads;
     this.#watchdog.limits = limits;
   }
 
@@ -58,7 +60,9 @@ export class MarkedTrees implements Trees {
         // Without a user namespace, the kernel would count the processes of that uid all over the host.
         const counted = boot.mode === "namespaces" || brief?.ownUsers;
         const child = counted ? withSoftLimit(RLIMIT_NPROC, this.#pids, marked) : marked();
-        if (brief && !brief.gvisor) offerToOomKiller(child.pid);
+        if (!brief || brief.gvisor) return child;
+        if (brief.kernel.cpus) stepAheadOf(child.pid);
+        offerToOomKiller(child.pid);
         return child;
       },
       members: () => {

@@ -2,7 +2,7 @@ import { statfsSync } from "node:fs";
 import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import { sleep } from "../../protocol/async.ts";
 import { boot } from "./boot.ts";
-import { brief, stepAheadOf } from "./container.ts";
+import { brief } from "./container.ts";
 import { type Proc, readProc, statOf, workload } from "./procs.ts";
 import { SIGCONT, SIGKILL, signalAll, stopParentsFirst } from "./tree.ts";
 import { asUser } from "./user.ts";
@@ -69,7 +69,6 @@ export class Watchdog {
       await sleep(TICK_MS);
       const procs = workload();
       if (procs.length === 0 || !this.limits || this.#suspended) break;
-      if (brief?.kernel.cpus) stepAheadOf(procs);
       this.#keepMemory(procs, this.limits.memoryMb * 1024 - unmappedSharedKb(procs));
       this.#keepPids(procs, this.limits.pids + PIDS_SLACK);
       const now = { at: performance.now(), cpuMs: cpuMs(procs) };

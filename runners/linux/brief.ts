@@ -1,6 +1,9 @@
 /** In the socket's folder. Unlike the guest's argument, it can change between two starts of one container. */
 export const BRIEF_FILE = "brief.json";
 
+/** With a writable root, it is a mount of its own. */
+export const HOMES = "/home";
+
 /** What an engine's backend tells the guest of a container. */
 export interface Brief {
   /** Which limits the kernel keeps for the container as a whole, guest included. */

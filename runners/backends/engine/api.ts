@@ -68,10 +68,6 @@ export class EngineApi {
     return answer.trim() ? JSON.parse(answer) : (undefined as Answer);
   }
 
-  async header(path: string, name: string): Promise<string> {
-    return String((await this.#answer(this.#open("HEAD", path).end())).resume().headers[name]);
-  }
-
   /** The answer is a JSON object a line, and tells of a failure only there. */
   async upload(path: string, tar: AsyncIterable<Uint8Array>): Promise<void> {
     const sent = this.#open("POST", path, { "content-type": "application/x-tar" }, SILENCE_MS.upload);

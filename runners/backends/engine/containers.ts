@@ -1,4 +1,4 @@
-import { withDeadline } from "../../../protocol/async.ts";
+import { Turns, withDeadline } from "../../../protocol/async.ts";
 import { HOSTNAME } from "../../../protocol/guest.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { type EngineApi, unlessStatus } from "./api.ts";
@@ -6,8 +6,6 @@ import type { Engine } from "./connect.ts";
 
 const LABELS = { runner: "dev.sandplane.runner", slot: "dev.sandplane.slot" };
 const MOST_OUTPUT = 8000;
-/** Go's `os.ModeSymlink`. */
-const SYMLINK = 2 ** 27;
 
 export interface Bind {
   source: string;
@@ -25,6 +23,8 @@ export interface ContainerSpec {
   argv: string[];
   env?: string[];
   binds: Bind[];
+  /** Folders of the image that become mounts of their own, with their files. They go with the container. */
+  volumes?: string[];
   capabilities: string[];
   writableRoot?: boolean;
   allowSetuid?: boolean;
@@ -37,6 +37,7 @@ export class Containers {
   /** Rootless Podman can make the engine's user the sandbox's, so that files on both sides have one owner. */
   readonly keepsId: boolean;
   readonly #engine: Engine;
+  readonly #creates = new Turns();
   readonly #api: EngineApi;
   readonly #runnerId: string;
   readonly #runtime: string | undefined;
@@ -51,7 +52,12 @@ export class Containers {
     this.#runtime = runtime;
   }
 
-  async create(spec: ContainerSpec): Promise<void> {
+  create(spec: ContainerSpec): Promise<void> {
+    // Podman reads its subordinate ids for each, by a call that fails when two run at once.
+    return this.keepsId ? this.#creates.take(() => this.#create(spec)) : this.#create(spec);
+  }
+
+  async #create(spec: ContainerSpec): Promise<void> {
     await this.#api.call("POST", `/containers/create?name=${spec.name}`, {
       Image: spec.image,
       Entrypoint: spec.argv.slice(0, 1),
@@ -61,6 +67,7 @@ export class Containers {
       WorkingDir: "/",
       Hostname: HOSTNAME,
       Labels: { [LABELS.runner]: this.#runnerId, [LABELS.slot]: spec.slotId ?? "" },
+      Volumes: Object.fromEntries((spec.volumes ?? []).map((path) => [path, {}])),
       Healthcheck: { Test: ["NONE"] },
       StopSignal: "SIGKILL",
       StopTimeout: 0,
@@ -121,12 +128,6 @@ export class Containers {
 
   async exists(name: string): Promise<boolean> {
     return Boolean(await this.#api.call("GET", `/containers/${name}/json`).catch(unlessStatus(404)));
-  }
-
-  async isSymlink(name: string, path: string): Promise<boolean> {
-    const query = `/containers/${name}/archive?path=${encodeURIComponent(path)}`;
-    const stat = await this.#api.header(query, "x-docker-container-path-stat").catch(unlessStatus(404));
-    return stat !== undefined && (JSON.parse(Buffer.from(stat, "base64").toString()).mode & SYMLINK) !== 0;
   }
 
   /** Keeps its writable root. */

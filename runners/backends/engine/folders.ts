@@ -26,7 +26,7 @@ const keptBinds = (slot: Slot): Bind[] =>
   KEPT.map(([target, name]) => ({ source: join(slot.path, name), target, writable: true }));
 
 /** A path's ancestors from the top down, and then itself. */
-export function stepsTo(path: string): string[] {
+function stepsTo(path: string): string[] {
   return path
     .split("/")
     .map((_, index, names) => names.slice(0, index + 1).join("/"))

@@ -1,12 +1,13 @@
-import { join } from "node:path";
-import { GUEST_PATHS, type GuestBoot } from "../../../protocol/guest.ts";
+import { GUEST_PATHS, type GuestBoot, MOUNTS } from "../../../protocol/guest.ts";
+import { isWithin } from "../../../protocol/paths.ts";
+import { HOMES } from "../../linux/brief.ts";
 import type { BackendContext, Shape } from "../backend.ts";
 import { guestCommand } from "../runtime.ts";
 import type { Slot } from "../slot.ts";
 import type { Engine } from "./connect.ts";
 import type { Bind, ContainerSpec } from "./containers.ts";
 import { bindsOf } from "./folders.ts";
-import { type EngineImages, ownerFor, PRELOAD } from "./images.ts";
+import { type EngineImages, ownerFor } from "./images.ts";
 import { resourcesOf, tmpMb } from "./limits.ts";
 import type { Survey } from "./survey.ts";
 
@@ -35,14 +36,21 @@ export interface Setting {
   fixtures: Bind[];
 }
 
-function tmpfsOf({ name }: Engine, { limits, image, readOnlyRoot }: Shape): Record<string, string> {
+/**
+ * An engine follows the links in a writable root to each mount point, so a sandbox could have its own files mounted over
+ * the guest's. It cannot replace a mount point, and so each folder that holds some is one itself: a tmpfs, or a volume.
+ */
+function tmpfsOf({ name }: Engine, { limits, image, readOnlyRoot, mounts }: Shape): Record<string, string> {
   const ofSize = (mb: number): string => `rw,exec,nosuid,nodev,mode=1777,size=${mb}m`;
   const tmp = ofSize(tmpMb(limits));
-  // Podman gives a read-only root an unlimited one here. In the `system` image that is a link, so it would cover `/tmp`.
-  const varTmp = name === "podman" && readOnlyRoot && { "/var/tmp": image.shared.length > 0 ? tmp : "ro,notmpcopyup" };
-  // As a mount point it cannot be renamed, and so neither can the guest's own files in it be replaced.
-  const run = !readOnlyRoot && { "/run": "rw,nosuid,nodev,mode=755,size=16m" };
-  return { "/tmp": tmp, "/dev/shm": ofSize(limits.memoryMb), ...varTmp, ...run };
+  const always = { "/tmp": tmp, "/dev/shm": ofSize(limits.memoryMb) };
+  if (!readOnlyRoot) {
+    const tops = ["/run", ...(mounts.some(({ target }) => isWithin(MOUNTS, target)) ? [MOUNTS] : [])];
+    return { ...always, ...Object.fromEntries(tops.map((path) => [path, "rw,nosuid,nodev,mode=755,size=16m"])) };
+  }
+  if (name === "docker") return always;
+  // Podman would put an unlimited one at each. In the `system` image the second is a link, so that would cover `/tmp`.
+  return { ...always, "/run": "ro", "/var/tmp": image.shared.length > 0 ? tmp : "ro" };
 }
 
 export function guestSpec(setting: Setting, slot: Slot, shape: Shape): ContainerSpec {
@@ -51,15 +59,15 @@ export function guestSpec(setting: Setting, slot: Slot, shape: Shape): Container
   const name = slot.tag(context.runnerId);
   const mounts = shape.mounts.map(({ target }) => target);
   const boot: GuestBoot = { mode: "container", cgroups: null, measureDisk: true, allowRoot, mounts };
-  // In a writable root, the libraries and their settings are the sandbox's to change.
-  const ownLibraries = readOnlyRoot ? [] : [{ source: join(context.runtime.folder, "bun"), target: PRELOAD }];
   return {
     name,
     slotId: slot.id,
     image: images.nameOf(image.id, ownerFor(shape)),
+    // In a writable root, the libraries and their settings are the sandbox's to change.
     argv: guestCommand(context.runtime, readOnlyRoot ? image : { shared: [] }, boot, name),
     env: GUEST_ENV,
-    binds: [...images.bindsOf(image), ...fixtures, ...ownLibraries, ...bindsOf(slot, shape)],
+    binds: [...images.bindsOf(image), ...fixtures, ...bindsOf(slot, shape)],
+    volumes: readOnlyRoot ? [] : [HOMES],
     capabilities: [...CAPABILITIES, ...(allowRoot ? FOR_ROOT : [])],
     writableRoot: !readOnlyRoot,
     allowSetuid: allowRoot,

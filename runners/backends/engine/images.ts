@@ -6,9 +6,6 @@ import type { Image, Shape } from "../backend.ts";
 import { type EngineApi, unlessStatus } from "./api.ts";
 import type { Bind } from "./containers.ts";
 
-/** The C library's loader obeys this file whatever its options say, so it would run the image's code in the guest. */
-export const PRELOAD = "/etc/ld.so.preload";
-
 /** Whose an image's files are in a container. Each takes an import of its own, when it is first needed. */
 const OWNERS = ["image", "user"] as const;
 type Owner = (typeof OWNERS)[number];
@@ -21,8 +18,8 @@ async function* tarOf({ root, shared }: Image, withShared: boolean, owner: Owner
   // An ordinary user's store cannot keep owners. What it unpacked is its own, and in a sandbox must be root's.
   const id = { user: USER.id, image: process.getuid?.() === 0 ? undefined : 0 }[owner];
   const args = [
-    ...["--create", "--numeric-owner", "--anchored", `--exclude=.${PRELOAD}`],
-    ...(id === undefined ? [] : [`--owner=+${id}`, `--group=+${id}`]),
+    ...["--create", "--numeric-owner"],
+    ...(id === undefined ? [] : [`--owner=${id}`, `--group=${id}`]),
     ...[`--directory=${root}`, "."],
     // What the daemon may not read there, no sandbox could either.
     ...(folders.length > 0 ? ["--ignore-failed-read", "--directory=/", ...folders] : []),

@@ -50,7 +50,7 @@ const byName = (said: string): Record<string, string> =>
 const userIn = (map = ""): number => Number(map.split(" ")[1] ?? 0) + USER.id;
 
 async function tryRoot(containers: Containers, chores: Chores): Promise<{ setuid: boolean; kept: boolean }> {
-  const capabilities = ["SETUID", "SETGID", "SYS_CHROOT"];
+  const capabilities = ["DAC_OVERRIDE", "SETUID", "SETGID", "SYS_CHROOT"];
   const spec = { ...(await chores.specOf(TRY_ROOT)), capabilities, writableRoot: true, allowSetuid: true };
   const twice = async (): Promise<string> =>
     (await containers.finish(spec.name)) + (await containers.finish(spec.name));
