@@ -134,7 +134,7 @@ inModes([ROOT], (it) => {
     const env = { PATH: `${dirname(mkfs)}:${process.env.PATH}` };
     breakMkfs();
     const runner = await stack.addRunner({ env, register: { labels: runnerLabels } });
-    expect(runner.log).toMatch(/out of order.*a watchdog keeps limits\.diskMb/);
+    expect(runner.log).toMatch(/a watchdog keeps limits\.diskMb.*out of order/);
     const boxes = [];
     for (const [diskMb, change] of [
       ["watchdog", () => rmSync(mkfs)],
