@@ -50,7 +50,7 @@ export function exec(it, { isolation }) {
   );
 
   it("answers while another exec waits for input, and then feeds that one", async ({ api, shared, expect }) => {
-    const waiting = await shared.start("cat /dev/stdin >/dev/stdout", { stdin: "one ", openStdin: true });
+    const waiting = await shared.start("cat", { stdin: "one ", openStdin: true });
     await untilPrinted(api, waiting, "one");
     expect(await shared.sh("echo ok")).toBe("ok\n");
     await api.ok("POST", `${waiting}/stdin?close=true`, Buffer.from("two"));
@@ -74,8 +74,13 @@ export function exec(it, { isolation }) {
 
   it("passes every byte through unchanged", async ({ shared, expect }) => {
     const stdin = Buffer.from([...Array(256).keys(), 13, 10, 10, 0xf0, 0x9f]).toString("base64");
-    const result = await shared.exec("tee /dev/stderr", { stdin, encoding: "base64" });
+    const result = await shared.exec("tee bytes; cat bytes >&2", { stdin, encoding: "base64" });
     expect(result).toMatchObject({ stdout: stdin, stderr: stdin });
+  });
+
+  it("lets a command open its streams by name", async ({ shared, expect }) => {
+    const result = await shared.exec("tee /dev/stderr </dev/stdin >/dev/stdout", { stdin: "text" });
+    expect(result).toMatchObject({ stdout: "text", stderr: "text" });
   });
 
   it("streams more output than any buffer holds", async ({ api, shared, expect }) => {

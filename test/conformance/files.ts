@@ -48,7 +48,9 @@ export function files(it, { isolation }) {
   });
 
   it("packs a folder and unpacks it again, with its modes and links", async ({ api, shared, expect }) => {
-    await shared.sh("mkdir -p packed/sub; cd packed; echo text >sub/f; chmod 750 sub/f; ln sub/f hard; ln -s sub soft");
+    await shared.sh(
+      "set -e; mkdir -p packed/sub; cd packed; echo text >sub/f; chmod 750 sub/f; ln sub/f hard; ln -s sub soft",
+    );
     await api.ok("PUT", archiveUrl(shared, "unpacked"), await bytesOf(api, archiveUrl(shared, "packed")));
     expect(await shared.sh("cd unpacked; stat -c '%a %h' hard; readlink soft; cat soft/f")).toBe("750 2\nsub\ntext\n");
   });

@@ -102,12 +102,16 @@ export function isolation(it, expects) {
     expect(findByVariable(`SECRET=${SECRET}`).filter(({ pid }) => guests.includes(pid))).toEqual([]);
   });
 
-  it("cannot reach the guest's socket, cgroups, descriptors or memory", async ({ shared: box, expect }) => {
+  it("cannot reach the guest's socket, cgroups, root or memory", async ({ shared: box, expect }) => {
     expect(await outputOf(box, "find /run/sandplane/socket /run/sandplane/cgroup/* -mindepth 1")).toBe("");
     if (!container) expect((await box.exec("grep cgroup /proc/mounts")).stdout).toBe("");
-    const { stdout, stderr } = await box.exec("readlink -v /proc/1/fd/0 /proc/1/root; head -c 0 /proc/1/mem");
+    const { stdout, stderr } = await box.exec("readlink -v /proc/1/root; head -c 0 /proc/1/mem");
     expect(stdout).toBe("");
-    expect(stderr.match(/Permission denied/g)).toHaveLength(3);
+    expect(stderr.match(/Permission denied/g)).toHaveLength(2);
+  });
+
+  it("cannot see the guest's descriptors", async ({ shared: box, expect }) => {
+    expect((await box.exec("readlink -v /proc/1/fd/0")).stderr).toContain("Permission denied");
   });
 
   it("cannot start in a folder that only the guest holds open", async ({ shared: box, expect }) => {

@@ -47,12 +47,19 @@ function workstation(it) {
 }
 
 function writableRoot(it) {
+  it("lets the user write to root's folders in a writable root, and not to the host's", async ({ create, expect }) => {
+    const box = await create(NEEDING.writableRoot);
+    const paths = [`/${box.id}`, `/etc/${box.id}`];
+    expect(await box.sh(`echo mine | tee ${paths.join(" ")}`)).toBe("mine\n");
+    expect(paths.filter(existsSync)).toEqual([]);
+  });
+
   it("has a writable root that is private, and survives a stop", async ({ site, create, expect }) => {
     const image = await site.registry.push("open:1", { script: "mkdir -m 777 open; echo image >open/old" });
     const box = await create({ ...NEEDING.writableRoot, image });
-    await box.sh("echo mine >/open/new; rm -f /open/old; touch /bin/new /new");
+    await box.sh("echo mine >/open/new; rm -f /open/old");
     await box.to("stop");
-    expect(await box.sh("ls /open; cat /open/new /bin/new /new")).toBe("new\nmine\n");
+    expect(await box.sh("ls /open; cat /open/new")).toBe("new\nmine\n");
     const [writable, readOnly] = [await create({ ...NEEDING.writableRoot, image }), await create({ image })];
     expect(await writable.sh("cat /open/*")).toBe("image\n");
     expect(await readOnly.exec("cat /open/*; touch /open/new")).toMatchObject({
