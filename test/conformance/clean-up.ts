@@ -45,19 +45,28 @@ export function cleanUp(it) {
     expect(loopsUnder(runner.base).length).toBe(loopsUnder(id).length);
   });
 
-  it("keeps the limits in a guest from the pool and in a cold one", async ({ site, runner, create, expect }) => {
-    const limits = { memoryMb: 64 };
-    const pooled = await until(async () => {
-      // A guest that listens has yet to run its first exec, so a create may still miss it.
+  /** A guest that listens has yet to run its first exec, so a create may still miss it. */
+  async function fromPool(site, create, settings) {
+    for (const waitMs of [100, 1000, 3000]) {
       const waiting = await onlyThePool(site);
-      await sleep(200);
-      const box = await create({ limits });
-      return (await slotOf(runner, box)).id === waiting.id && box;
-    });
-    expect((await pooled.exec(hold(160, 20))).end).toEqual({ reason: "out_of_memory" });
+      await sleep(waitMs);
+      const box = await create(settings);
+      if ((await slotOf(site.runner, box)).id === waiting.id) return box;
+    }
+    throw new Error("the create did not take the guest that waited in the pool");
+  }
+
+  it("serves a create from the pool, with empty folders", async ({ site, create, expect }) => {
+    const box = await fromPool(site, create, {});
+    expect(await box.sh("find . ~ -mindepth 1")).toBe("");
+  });
+
+  it("keeps other limits in a guest from the pool, and then in a cold one", async ({ site, create, expect }) => {
+    const box = await fromPool(site, create, { limits: { memoryMb: 64 } });
+    expect((await box.exec(hold(160, 20))).end).toEqual({ reason: "out_of_memory" });
     // A start after a stop never comes from the pool.
-    await pooled.to("stop");
-    expect((await pooled.exec(hold(160, 20))).end).toEqual({ reason: "out_of_memory" });
+    await box.to("stop");
+    expect((await box.exec(hold(160, 20))).end).toEqual({ reason: "out_of_memory" });
   });
 
   it("adopts its sandboxes after the daemon's restart, and drops what was pooled", async ({

@@ -52,7 +52,9 @@ export function files(it, { isolation }) {
       "set -e; mkdir -p packed/sub; cd packed; echo text >sub/f; chmod 750 sub/f; ln sub/f hard; ln -s sub soft",
     );
     await api.ok("PUT", archiveUrl(shared, "unpacked"), await bytesOf(api, archiveUrl(shared, "packed")));
-    expect(await shared.sh("cd unpacked; stat -c '%a %h' hard; readlink soft; cat soft/f")).toBe("750 2\nsub\ntext\n");
+    expect(await shared.sh("cd unpacked; find hard -printf '%m %n\\n'; readlink soft; cat soft/f")).toBe(
+      "750 2\nsub\ntext\n",
+    );
   });
 
   it("lets no file call write outside the writable folders", async ({ shared, expect }) => {

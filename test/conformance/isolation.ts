@@ -37,11 +37,13 @@ export function isolation(it, expects) {
     const file = join(stack.folder, "public");
     writeFileSync(file, "");
     const paths = [file, runner.base, import.meta.filename, "/var/log", "/dev/kmsg"];
-    expect((await box.exec(undefined, { argv: ["ls", "-d", ...paths] })).stdout).toBe("");
+    expect((await box.exec(undefined, { argv: ["find", "/usr", ...paths, "-maxdepth", "0"] })).stdout).toBe("/usr\n");
     // An image has these of its own.
     expect((await box.exec(`find /root ${container ? "" : "/sys"} -mindepth 1 -maxdepth 1`)).stdout).toBe("");
     const { size, mtimeMs } = statSync("/etc/shadow");
-    expect((await box.exec("stat -c '%s %Y' /etc/shadow")).stdout).not.toBe(`${size} ${Math.floor(mtimeMs / 1000)}\n`);
+    expect((await box.exec("find /etc/shadow -printf '%s %Ts\\n'")).stdout).not.toBe(
+      `${size} ${Math.floor(mtimeMs / 1000)}\n`,
+    );
     expect(await outputOf(box, "cut -d: -f1 /etc/passwd; ls -I user /home; hostname")).toBe(
       "root\nuser\nnobody\nsandbox\n",
     );

@@ -46,6 +46,10 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
     expect(await outputOf(box, "script -qec 'tty >/dev/tty' /dev/null")).toMatch(/^\/dev\/pts\/\d+\r\n$/);
   });
 
+  it("can look at files with ls and stat", async ({ shared: box, expect }) => {
+    expect(await outputOf(box, "ls -ld /workspace && stat -c %U /home/user")).toMatch(/^d.* user .*\nuser\n$/);
+  });
+
   it("can use the usual devices", async ({ shared: box, expect }) => {
     expect(await outputOf(box, "head -qc 4 /dev/zero /dev/random /dev/urandom /dev/null | wc -c")).toBe("12\n");
   });
