@@ -106,7 +106,8 @@ const WAYS = [
 
 for (const { way, ...expects } of WAYS) {
   let project: ReturnType<Host["project"]>;
-  const stop = () => project?.compose("down", "--volumes");
+  // An override has gone with the stack's folder by then.
+  const stop = () => project && host.project(way, project.variables).compose("down", "--volumes");
 
   conformance({
     name: `compose.${way}.yaml`,
