@@ -65,7 +65,8 @@ export class EngineApi {
   async call<Answer = unknown>(method: string, path: string, body?: unknown): Promise<Answer> {
     const sent = this.#open(method, path, body === undefined ? {} : { "content-type": "application/json" });
     const answer = await text(await this.#answer(sent.end(JSON.stringify(body))));
-    return answer.trim() ? JSON.parse(answer) : (undefined as Answer);
+    // Some of Podman's answers are a bare id.
+    return /^[[{]/.test(answer) ? JSON.parse(answer) : (undefined as Answer);
   }
 
   /** The answer is a JSON object a line, and tells of a failure only there. */
@@ -103,7 +104,10 @@ export class EngineApi {
 
   async #answer(sent: ClientRequest): Promise<IncomingMessage> {
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      sent.on("response", resolve).on("error", reject);
+      sent.on("response", resolve).on("error", (error: NodeJS.ErrnoException) => {
+        if (error.syscall === "connect") error.message = `cannot reach the engine: ${error.message}`;
+        reject(error);
+      });
     });
     const { statusCode = 0 } = response;
     if (statusCode >= 400) throw new EngineError(statusCode, await text(response));

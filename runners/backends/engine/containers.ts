@@ -95,6 +95,8 @@ export class Containers {
 
   /** Resolves with what it printed, once that is `enough` or it has closed its output. */
   async start(name: string, enough = (_said: string): boolean => false): Promise<string> {
+    // Podman attaches to no container that has stopped and is not yet cleaned up.
+    if (this.#engine.name === "podman") await this.#api.call("POST", `/libpod/containers/${name}/init`);
     const output = await this.#api.attach(name);
     const listen = async (): Promise<string> => {
       let said = "";

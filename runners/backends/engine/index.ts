@@ -27,7 +27,7 @@ interface Parts extends Setting {
 }
 
 interface Note {
-  tmpMb: number;
+  limits: SandboxLimits;
 }
 
 /** A guest that is pid 1 of a container. After its start the engine is off the path: execs go by the guest's socket. */
@@ -70,7 +70,13 @@ class EngineBackend implements Backend {
 
   async setLimits(slot: Slot, limits: SandboxLimits): Promise<void> {
     const { engine, survey } = this.#parts;
-    if (tmpMb(limits) > (slot.readNote<Note>()?.tmpMb ?? 0)) throw new Error("a container's /tmp cannot grow");
+    const before = slot.readNote<Note>()?.limits;
+    if (!before || tmpMb(limits) > tmpMb(before)) throw new Error("a container's /tmp cannot grow");
+    if (survey.gvisor) {
+      // The watchdog keeps lower limits on memory and pids by itself.
+      if (limits.cpus === before.cpus && limits.memoryMb <= before.memoryMb && limits.pids <= before.pids) return;
+      throw new Error("gVisor cannot change a container's limits");
+    }
     const resources = resourcesOf(limits, survey.applied, survey.gvisor);
     if (Object.keys(resources).length === 0) return;
     const path = `/containers/${this.#name(slot)}/update`;
@@ -121,7 +127,7 @@ class EngineBackend implements Backend {
       await images.prepare(shape.image, "user");
       made.push("/");
     }
-    slot.writeNote({ tmpMb: tmpMb(shape.limits) } satisfies Note);
+    slot.writeNote({ limits: shape.limits } satisfies Note);
     await makeMountPoints(slot, shape.mounts, chores);
     const spec = guestSpec(this.#parts, slot, shape);
     const mounted = Object.fromEntries(shape.mounts.map(({ target, device, inode }) => [target, `${device}:${inode}`]));

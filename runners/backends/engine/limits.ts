@@ -4,10 +4,10 @@ import type { Brief } from "../../linux/brief.ts";
 const MiB = 2 ** 20;
 const CPU_PERIOD_US = 100_000;
 
-/** What a container may use on top of its workload's limits. gVisor's own kernel counts too, with a process for each. */
+/** What a container may use on top of its workload's limits. gVisor's own kernel counts too, and dies at a limit. */
 const ALLOWANCE = {
   native: { memoryMb: 64, pids: 16, hostPidsEach: 1 },
-  gvisor: { memoryMb: 512, pids: 512, hostPidsEach: 8 },
+  gvisor: { memoryMb: 512, pids: 2048, hostPidsEach: 32 },
 };
 
 export interface Resources {

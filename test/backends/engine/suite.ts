@@ -2,12 +2,12 @@ import { type Conformance, conformance } from "../../conformance/index.ts";
 import { containersOf } from "../../support/containers.ts";
 import { type EngineKind, startEngine, type TestEngine } from "../../support/engines.ts";
 import { IS_ROOT } from "../../support/runner.ts";
+import { inContainers } from "./containers.ts";
 
-interface Options extends Omit<Conformance, "start" | "more"> {
+interface Options extends Omit<Conformance, "start"> {
   kind: EngineKind;
   runtime?: string;
   ordinary?: boolean;
-  more?: (it, engine: TestEngine) => void;
 }
 
 export const NEEDS_ROOT = !IS_ROOT && "a private engine needs root";
@@ -24,6 +24,10 @@ export function engineConformance({ kind, runtime, ordinary, more, skip, ...give
     },
     stop: () => engine.stop?.(),
     leftovers: (tag) => containersOf(engine.socket, tag),
-    more: more && ((it) => more(it, engine)),
+    more(it) {
+      // gVisor hides the kernel that these are about.
+      if (!runtime) inContainers(it, engine, given.expects);
+      more?.(it);
+    },
   });
 }
