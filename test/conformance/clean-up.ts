@@ -37,7 +37,9 @@ export function cleanUp(it) {
   /** Deletes every sandbox, and returns the slot that then waits in the pool. */
   async function onlyThePool({ api, runner }) {
     for (const { id } of (await api.ok("GET", "/v1/sandboxes")).items) await api.handle(id).delete();
-    return until(() => runner.slots.length === 1 && runningSlots(runner)[0]);
+    return until(() => runner.slots.length === 1 && runningSlots(runner)[0]).catch(() => {
+      throw new Error(`the runner has ${runner.slots.length} slots, and not just one in its pool:\n${runner.log}`);
+    });
   }
 
   it("leaves nothing of all the sandboxes so far", async ({ site, runner, expect }) => {
