@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Command } from "commander";
 import type { Diagnosis, Finding } from "../../runners/daemon/doctor.ts";
-import { defaultBase, defaultRunnerBase } from "./base.ts";
+import { defaultBase, defaultRunnerBase, runnerBases } from "./base.ts";
 import { connect } from "./connect.ts";
 import { printJson, visible, write } from "./print.ts";
 
@@ -42,7 +42,7 @@ async function doctor({ config, json, ...flags }: DoctorFlags): Promise<void> {
   const { loadSettings } = await import("../../runners/daemon/settings.ts");
   const { diagnose } = await import("../../runners/daemon/doctor.ts");
   const settings = loadSettings(flags, process.env, config);
-  const diagnosis = await diagnose(settings, settings.runner.base ?? defaultRunnerBase());
+  const diagnosis = await diagnose(settings, runnerBases(settings.runner.base)[0]);
   await (json ? printJson(diagnosis) : write("stdout", report(diagnosis)));
   process.exit(diagnosis.chosen ? 0 : 1);
 }

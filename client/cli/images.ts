@@ -1,11 +1,10 @@
 import { existsSync, mkdirSync, statSync } from "node:fs";
-import { join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import type { Command } from "commander";
 import type { Registry } from "../../protocol/api/images.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { fullReference } from "../../protocol/images.ts";
-import { defaultBase } from "./base.ts";
+import { runnerBases } from "./base.ts";
 import { type ClientFlags, clientCommand, connect } from "./connect.ts";
 import { type Columns, printItem, printList, showTime } from "./print.ts";
 import { shutdownSignal } from "./shutdown.ts";
@@ -39,13 +38,9 @@ const LOGIN_COLUMNS: Columns<Registry> = {
   UPDATED: (login) => showTime(login.updatedAt),
 };
 
-/** The base that was named, or else those of `sandplane runner` and `sandplane up`: the ones in use, if any is. */
-async function runnerBases({ base, config }: HostFlags): Promise<string[]> {
+async function basesOf({ base, config }: HostFlags): Promise<string[]> {
   const { loadSettings } = await import("../../runners/daemon/settings.ts");
-  const named = loadSettings({ base }, process.env, config).runner.base;
-  if (named) return [resolve(named, existsSync(join(named, "plane")) ? "runner" : "")];
-  const usual = ["daemon", "runner"].map((name) => resolve(defaultBase(), name));
-  return usual.some(existsSync) ? usual.filter(existsSync) : usual;
+  return runnerBases(loadSettings({ base }, process.env, config).runner.base);
 }
 
 async function importArchive(file: string, name: string, flags: HostFlags): Promise<void> {
@@ -54,7 +49,7 @@ async function importArchive(file: string, name: string, flags: HostFlags): Prom
   const key = importedKey(name);
   try {
     if (!statSync(file, { throwIfNoEntry: false })?.isFile()) throw new Error("there is no such regular file");
-    for (const base of await runnerBases(flags)) {
+    for (const base of await basesOf(flags)) {
       mkdirSync(base, { recursive: true, mode: 0o700 });
       await importImage(base, file, key, signal);
     }
@@ -66,7 +61,7 @@ async function importArchive(file: string, name: string, flags: HostFlags): Prom
 
 async function forget(name: string, flags: HostFlags): Promise<void> {
   const { forgetImage } = await import("../../runners/daemon/images/import.ts");
-  const bases = await runnerBases(flags);
+  const bases = await basesOf(flags);
   const found = await Promise.all(
     bases.filter(existsSync).map((base) => forgetImage(base, fullReference(name) ?? name)),
   );

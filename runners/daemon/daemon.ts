@@ -13,6 +13,7 @@ import { createFetching } from "./fetching/index.ts";
 import { fileMethods } from "./files.ts";
 import { beat } from "./heartbeat.ts";
 import { identify } from "./identity.ts";
+import { ARCHITECTURE } from "./images/manifest.ts";
 import { stayConnected } from "./link.ts";
 import { closedPaths, MountRules } from "./mounts.ts";
 import { chooseBackend, prepareBase, prepareGround } from "./probe.ts";
@@ -62,6 +63,8 @@ export async function runDaemon({ settings, joinToken, signal, ...options }: Dae
     const { tokenFile } = settings.runner;
     const own = [base, ...options.ownPaths, tokenFile, settings.engine.socket, settings.artifacts.huggingFaceTokenFile];
     const mounts = new MountRules(settings.mounts.roots, closedPaths(own));
+    for (const path of mounts.linkedRoots)
+      log.warn({ path }, "this root in mounts.roots leads through a link, so it grants nothing: give its real path");
     const sandboxes = new Sandboxes(store, guests, new Shapes(backend, images, mounts), log);
     const execs = new Execs(base, store, sandboxes, log);
     const fetching = createFetching({ base, settings, guests, log });
@@ -88,7 +91,7 @@ export async function runDaemon({ settings, joinToken, signal, ...options }: Dae
 
     const offers = (): Offers => ({
       backend: name,
-      architecture: process.arch === "x64" ? "amd64" : process.arch,
+      architecture: ARCHITECTURE,
       features: backend.features,
       ...(name === "host" ? { defaultImage: SYSTEM_IMAGE, images: [SYSTEM_IMAGE] } : images.offers()),
       mountRoots: mounts.roots,

@@ -7,6 +7,7 @@ import { SYSTEM_IMAGE } from "../../protocol/images.ts";
 import type { Backend } from "../backends/backend.ts";
 import { BACKENDS, type BackendName, candidates } from "../backends/choose.ts";
 import { Launcher } from "../backends/launcher.ts";
+import { requireOwnBase } from "./images/import.ts";
 import { openImages } from "./images/index.ts";
 import { type Ground, prepareBase, prepareGround, probe } from "./probe.ts";
 import type { Settings } from "./settings.ts";
@@ -39,7 +40,8 @@ export async function diagnose(settings: Settings, base: string): Promise<Diagno
   const allowed = candidates(settings.runner);
   const names = (Object.keys(BACKENDS) as BackendName[]).filter((name) => name !== "host" || allowed.includes(name));
   const [launcher, log] = [new Launcher(), pino({ level: "silent" })];
-  mkdirSync(base, { recursive: true, mode: 0o700 });
+  const made = mkdirSync(base, { recursive: true, mode: 0o700 });
+  requireOwnBase(base);
   const scratch = prepareBase(mkdtempSync(join(base, "doctor-")));
   try {
     const plain = { ...settings, pool: { size: 0 }, images: { ...settings.images, default: SYSTEM_IMAGE } };
@@ -52,6 +54,6 @@ export async function diagnose(settings: Settings, base: string): Promise<Diagno
     const working = backends.find(({ backend, works }) => works && allowed.includes(backend));
     return { backends, image: { name, problem }, chosen: (!problem && working?.backend) || null };
   } finally {
-    await launcher.call("remove", { path: scratch }).finally(() => launcher.close());
+    await launcher.call("remove", { path: made ? base : scratch }).finally(() => launcher.close());
   }
 }

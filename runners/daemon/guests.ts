@@ -61,10 +61,11 @@ export class Guests {
     return { limits, image, readOnlyRoot: true, readOnlyWorkspace: false, allowRoot: false, mounts: [] };
   }
 
-  /** Runs a command in a real sandbox. */
+  /** Runs a command in a real sandbox, on the one image whose faults would be the host's. */
   async probe(): Promise<void> {
-    const guest = await this.#startAhead();
-    if (this.#options.poolSize > 0) this.#pool.push(guest);
+    const { image, systemImage, poolSize } = this.#options;
+    const guest = await this.#startAhead(systemImage);
+    if (poolSize > 0 && image === systemImage) this.#pool.push(guest);
     else await this.discard(guest.slot);
   }
 
@@ -162,13 +163,14 @@ export class Guests {
   }
 
   /** Its first exec loads and compiles what later ones need. */
-  async #startAhead(): Promise<Guest> {
-    const guest = await this.#launchNew(this.#plain(POOL_LIMITS));
+  async #startAhead(image: Image = this.#options.image): Promise<Guest> {
+    const guest = await this.#launchNew(this.#plain(POOL_LIMITS, image));
     try {
       await guest.peer.request("guest.configure", { limits: POOL_LIMITS, keep: [] });
       const process = { command: "echo", openStdin: false, timeoutMs: LIMITS.startMs };
       const { end } = (await guest.peer.request("exec.start", { id: "probe", process })).result;
-      if (end.reason === "exited" && end.exitCode === 0) return guest;
+      // Another image may have no shell, and still run an argv.
+      if ((end.reason === "exited" && end.exitCode === 0) || image !== this.#options.systemImage) return guest;
       throw new Error(`a test command ended as ${JSON.stringify(end)}`);
     } catch (error) {
       await this.discard(guest.slot);

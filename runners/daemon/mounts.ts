@@ -4,6 +4,7 @@ import { z } from "zod";
 import type { MountRoot } from "../../protocol/api/runners.ts";
 import type { Mount } from "../../protocol/api/sandboxes.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
+import { WORKSPACE } from "../../protocol/guest.ts";
 import { isWithin } from "../../protocol/paths.ts";
 import type { CheckedMount } from "../backends/backend.ts";
 
@@ -75,16 +76,19 @@ export class MountRules {
         throw refusal("is, holds or is inside a system folder, an engine's socket or the runner's own files");
       }
       if (!stats.isDirectory() && !stats.isFile()) throw refusal("is neither a folder nor a regular file");
+      if (stats.isFile() && mount.target === WORKSPACE) throw refusal(`is a file, so it cannot be ${WORKSPACE}`);
       return { ...mount, path, isFolder: stats.isDirectory(), device: stats.dev, inode: stats.ino };
     });
   }
 
+  /** Roots that lead through a link. They grant nothing, because a sandbox may have planted that link. */
+  get linkedRoots(): string[] {
+    return this.roots.map(({ path }) => path).filter((path) => (real(path) ?? path) !== path);
+  }
+
   #granted(tenantId: string, path: string, mode: Mount["mode"]): boolean {
     return this.roots.some(
-      (root) =>
-        root.tenantId === tenantId &&
-        (mode === "ro" || root.mode === "rw") &&
-        isWithin(real(root.path) ?? root.path, path),
+      (root) => root.tenantId === tenantId && (mode === "ro" || root.mode === "rw") && isWithin(root.path, path),
     );
   }
 }

@@ -4,7 +4,7 @@ import { SandplaneError } from "../../protocol/errors.ts";
 import { newId } from "../../protocol/ids.ts";
 import type { Caller } from "../access/caller.ts";
 import { sha256 } from "../access/secrets.ts";
-import { type SandboxRow, sandboxes } from "../db/schema.ts";
+import { runners, type SandboxRow, sandboxes } from "../db/schema.ts";
 import { admit, startAllowanceMs, type Unplaced, whyNotAdmitted } from "./admission.ts";
 import { applyDeadlines, LIVE } from "./deadlines.ts";
 import { differingSource, resolveSources, type Sources } from "./origin.ts";
@@ -59,7 +59,10 @@ async function findEarlier(
   }
   if (keyed || row.name === null) return keyed;
   const named = await find(and(eq(sandboxes.name, row.name), LIVE));
-  const field = named && (differingField(request, named) ?? differingSource(row.origin, named));
+  const runner =
+    named && request.architecture && (await db.select().from(runners).where(eq(runners.id, named.runnerId)).get());
+  const field =
+    named && (differingField(request, named, runner ? runner.offers : null) ?? differingSource(row.origin, named));
   if (field)
     throw new SandplaneError("conflict", `sandbox ${row.name} exists with another ${field}`, {
       field,

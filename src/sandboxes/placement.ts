@@ -33,8 +33,12 @@ function grantsAll(tenantId: string, mounts: Mount[]): SQL {
     WHERE NOT ${offersAny("mountRoots", covers)})`;
 }
 
+export function weakerThan(least: Enforcer): Enforcer[] {
+  return Enforcer.options.slice(Enforcer.options.indexOf(least) + 1);
+}
+
 function enforcesAtLeast(least: Enforcer): SQL {
-  const weaker = Enforcer.options.slice(Enforcer.options.indexOf(least) + 1);
+  const weaker = weakerThan(least);
   return sql`NOT EXISTS (SELECT 1 FROM json_each(${runners.enforcement}) WHERE key != 'diskMb' AND ${inArray(sql`value`, weaker)})`;
 }
 

@@ -1,3 +1,4 @@
+import type { Offers } from "../../protocol/api/runners.ts";
 import type { CreateSandbox } from "../../protocol/api/sandboxes.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
 import { fullReference } from "../../protocol/images.ts";
@@ -7,6 +8,7 @@ import type { SandboxRow } from "../db/schema.ts";
 import { refuseOversized } from "../http/parse.ts";
 import { resolveMounts } from "./mounts.ts";
 import type { Sources } from "./origin.ts";
+import { weakerThan } from "./placement.ts";
 import { FIXED, viewSandbox } from "./view.ts";
 
 export type Settings = Pick<
@@ -42,7 +44,7 @@ function profileOf({ profile = "default" }: CreateSandbox): ProfileName {
 function setupOf(request: CreateSandbox, name: ProfileName): Settings["setup"] {
   const profile: Profile = PROFILES[name];
   const { readOnlyWorkspace, allowRoot } = profile;
-  const mounts = resolveMounts(request.mounts);
+  const mounts = resolveMounts(request);
   const writable = mounts.findIndex(({ mode }) => readOnlyWorkspace && mode === "rw");
   const field =
     profile.locked.find((key) => (request[key] ?? profile[key]) !== profile[key]) ??
@@ -83,17 +85,29 @@ export function canonical(value: unknown): string {
 }
 
 /** The first field that the request gives and the sandbox has otherwise. What it leaves out can be anything. */
-export function differingField(request: CreateSandbox, row: SandboxRow): string | undefined {
-  const { wait: _, seed: __, artifacts: ___, limits = {}, isolation = row.isolation, ...rest } = request;
+export function differingField(request: CreateSandbox, row: SandboxRow, offers: Offers | null): string | undefined {
+  const {
+    wait: _,
+    seed: __,
+    artifacts: ___,
+    limits = {},
+    isolation = row.isolation,
+    minEnforcement,
+    architecture,
+    ...rest
+  } = request;
   if (![isolation].flat().includes(row.isolation)) return "isolation";
+  if (architecture && architecture !== offers?.architecture) return "architecture";
+  const { cpus, memoryMb, pids } = row.enforcement;
+  if (weakerThan(minEnforcement ?? "none").some((by) => [cpus, memoryMb, pids].includes(by))) return "minEnforcement";
   const written = {
     ...(rest.image && { image: fullReference(rest.image) }),
-    ...(rest.mounts && { mounts: resolveMounts(rest.mounts) }),
+    ...(rest.mounts && { mounts: resolveMounts(request) }),
   };
   const differing = (asked: object, actual: Record<string, unknown>): string | undefined =>
     Object.entries(asked).find(([key, value]) => canonical(value) !== canonical(actual[key]))?.[0];
   const actual = viewSandbox(row);
   const rounded = { ...limits, ...(limits.cpus && { cpus: toMillicpus(limits.cpus) / 1000 }) };
   const limit = differing(rounded, actual.limits);
-  return limit ? `limits.${limit}` : differing({ ...rest, ...written }, { ...row.demands, ...actual, env: row.env });
+  return limit ? `limits.${limit}` : differing({ ...rest, ...written }, { ...actual, env: row.env });
 }

@@ -50,3 +50,9 @@ test.for(["/", "/etc", "/etc/passwd", "/usr/share", "/var", "/run", "/dev", "/sy
   "%s is refused even where everything is granted",
   (path) => expect(() => check("everything", path)).toThrow("system folder"),
 );
+
+test("a root that a sandbox has replaced by a link grants nothing", () => {
+  const nested = new MountRules([{ tenantId: "a", path: at("granted/out"), mode: "ro" }], []);
+  expect(nested.linkedRoots).toEqual([at("granted/out")]);
+  expect(() => nested.check("a", [{ path: at("granted/out"), target: "/mnt/a", mode: "ro" }])).toThrow("outside");
+});

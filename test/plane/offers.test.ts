@@ -114,6 +114,7 @@ describe.concurrent("placement by what runners offer", () => {
   test.for([
     [{ image: "Upper/Case" }, "image"],
     [{ image: "a b" }, "image"],
+    [{ mounts: [{ path: "/srv", target: "." }], seed: { tarball: { base64: "AAAA" } } }, "mounts.0.target"],
     [{ profile: "constructor" }, "profile"],
     [{ mounts: [{ path: "relative", target: "a" }] }, "mounts.0.path"],
     [{ mounts: [{ path: "/srv/../etc", target: "a" }] }, "mounts.0.path"],
@@ -138,10 +139,16 @@ describe.concurrent("placement by what runners offer", () => {
     await add({ offers: { images: ["*"], features: ALL_FEATURES, mountRoots } });
     const first = { name: "one", image: "alpine", mounts: [{ path: "/srv/a", target: "a" }] };
     await create(first);
-    const same = { image: "docker.io/library/alpine:latest", isolation: ["bubblewrap", "docker"] };
+    const same = {
+      image: "docker.io/library/alpine:latest",
+      isolation: ["bubblewrap", "docker"],
+      architecture: "amd64",
+      minEnforcement: "kernel",
+    };
     expect((await create({ ...first, ...same })).status).toBe(200);
     for (const [field, value] of Object.entries({
       image: "alpine:3",
+      architecture: "arm64",
       isolation: "docker",
       mounts: [],
       readOnlyRoot: false,

@@ -19,9 +19,14 @@ export function importedKey(name: string): Key {
   throw new Error(`${JSON.stringify(name)} cannot name an imported image: give a name and a tag, such as team/tool:1`);
 }
 
-async function withStore<T>(base: string, work: (store: ImageStore) => T | Promise<T>): Promise<T> {
+/** Files that another user made there would lock the runner out. */
+export function requireOwnBase(base: string): void {
   const { uid } = statSync(base);
   if (uid !== process.getuid?.()) throw new Error(`${base} belongs to uid ${uid}: run this as the runner's own user`);
+}
+
+async function withStore<T>(base: string, work: (store: ImageStore) => T | Promise<T>): Promise<T> {
+  requireOwnBase(base);
   const launcher = new Launcher();
   try {
     return await work(new ImageStore(base, launcher));

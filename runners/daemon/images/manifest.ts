@@ -9,7 +9,7 @@ export const LARGEST_DOCUMENT = 4 * 1024 * 1024;
 const MOST_LAYERS = 256;
 /** It goes with every exec. */
 const LARGEST_ENV = 64 * 1024;
-const ARCHITECTURE = process.arch === "x64" ? "amd64" : process.arch;
+export const ARCHITECTURE = process.arch === "x64" ? "amd64" : process.arch;
 
 const Digest = z.string().regex(/^sha256:[\da-f]{64}$/, "must be a sha256 digest");
 const Descriptor = z.object({ digest: Digest, size: z.int().min(0) });
