@@ -42,6 +42,11 @@ export class Turns {
     return this.#waiting > 0;
   }
 
+  /** It takes no turn itself, or two waiters would keep each other waiting. */
+  async settled(): Promise<void> {
+    while (this.busy) await this.#last;
+  }
+
   take<T>(work: () => T | Promise<T>): Promise<T> {
     this.#waiting++;
     const done = this.#last.then(work).finally(() => this.#waiting--);

@@ -55,8 +55,8 @@ export class Sandbox {
     return this.#run;
   }
 
-  async settled(): Promise<void> {
-    while (this.#turns.busy) await this.#turns.take(() => {});
+  settled(): Promise<void> {
+    return this.#turns.settled();
   }
 
   /** Carries on from where the last daemon left off. */

@@ -17,6 +17,16 @@ describeBothUsers((user) => {
     ({ api } = await ownRunner());
   });
 
+  test("execs that arrive together during a stop all get an answer", async ({ expect }) => {
+    const sandbox = await api.create();
+    for (let round = 0; round < 5; round++) {
+      const stop = api.ok("POST", `${sandbox.path}/stop`);
+      const results = await Promise.all([1, 2, 3, 4].map((delay) => sleep(delay).then(() => sandbox.exec("true"))));
+      await stop;
+      for (const { end } of results) expect(["exited", "killed"]).toContain(end.reason);
+    }
+  });
+
   /** Starts a counter, and returns a check of whether it is counting. */
   async function counter(client, sandbox, expect) {
     const exec = await sandbox.start(COUNTER);
