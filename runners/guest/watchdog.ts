@@ -1,4 +1,4 @@
-import { statfsSync } from "node:fs";
+import { readFileSync, statfsSync } from "node:fs";
 import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import { sleep } from "../../protocol/async.ts";
 import { boot } from "./boot.ts";
@@ -10,6 +10,7 @@ import { asUser } from "./user.ts";
 /** Where the kernel keeps every limit, the watchdog only keeps the workload out of the guest's allowance. */
 const TICK_MS = brief && Object.values(brief.kernel).every(Boolean) ? 200 : 50;
 const IN_MEMORY = { host: [], namespaces: ["/dev/shm"], container: ["/dev/shm", "/tmp"] }[boot.mode];
+const GUEST_KB = 16 * 1024;
 const LONGEST_PAUSE_MS = 1000;
 /** The resource limit on processes refuses forks first. The watchdog is for a workload that raised it. */
 const PIDS_SLACK = 16;
@@ -35,6 +36,12 @@ function unmappedSharedKb(procs: Proc[]): number {
   const mapping = procs.filter(({ pid }) => kilobytes(pid, "status", /^RssShmem:\s+(\d+)/gm) > 0);
   const mappedKb = (pid: number): number => asUser(() => kilobytes(pid, "smaps_rollup", /^Pss_Shmem:\s+(\d+)/gm));
   return Math.max(0, usedKb - mapping.reduce((sum, { pid }) => sum + mappedKb(pid), 0));
+}
+
+/** gVisor cannot say which pages its processes share, but it knows what the whole sandbox holds. */
+function mayExceed(limitKb: number): boolean {
+  if (!brief?.gvisor) return true;
+  return Number(/^AnonPages:\s+(\d+)/m.exec(readFileSync("/proc/meminfo", "latin1"))?.[1]) > limitKb + GUEST_KB;
 }
 
 /** Keeps limits by measuring, where the guest has no cgroups. It runs only while the sandbox has processes. */
@@ -69,7 +76,8 @@ export class Watchdog {
       await sleep(TICK_MS);
       const procs = workload();
       if (procs.length === 0 || !this.limits || this.#suspended) break;
-      this.#keepMemory(procs, this.limits.memoryMb * 1024 - unmappedSharedKb(procs));
+      const limitKb = this.limits.memoryMb * 1024;
+      if (mayExceed(limitKb)) this.#keepMemory(procs, limitKb - unmappedSharedKb(procs));
       this.#keepPids(procs, this.limits.pids + PIDS_SLACK);
       const now = { at: performance.now(), cpuMs: cpuMs(procs) };
       debtMs = Math.max(-TICK_MS, debtMs + Math.max(0, now.cpuMs - last.cpuMs) - (now.at - last.at) * this.limits.cpus);

@@ -24,10 +24,12 @@ export function engineConformance({ kind, runtime, ordinary, more, skip, ...give
     },
     stop: () => engine.stop?.(),
     leftovers: (tag) => containersOf(engine.socket, tag),
-    more(it) {
-      // gVisor hides the kernel that these are about.
-      if (!runtime) inContainers(it, engine, given.expects);
-      more?.(it);
-    },
+    // gVisor hides the kernel that the tests of containers are about.
+    more: runtime
+      ? more
+      : (it) => {
+          inContainers(it, engine, given.expects);
+          more?.(it);
+        },
   });
 }
