@@ -42,13 +42,15 @@ export interface Backend {
   readonly features: Feature[];
   /** Why a limit falls to the watchdog or a feature is missing, and what would change that. One sentence each. */
   readonly shortfalls: string[];
-  /** Makes an image launchable, where that takes work. It is called before each launch, outside that one's deadline. */
-  prepareImage?(image: Image): Promise<void>;
+  /** Makes its image launchable, where that takes work. It is called before each launch, outside that one's deadline. */
+  prepareImage?(shape: Shape): Promise<void>;
   /** Undoes that, for an image that no slot uses. */
   dropImage?(id: string): Promise<void>;
   /** Starts a guest on the slot's folders, and resolves once it listens at the slot's `socket`. */
   launch(slot: Slot, shape: Shape): Promise<void>;
-  /** For a guest that was started ahead and has run nothing yet. A disk that the kernel enforces keeps its size. */
+  /** Whether `setLimits` can take a guest from the first limits to the second. */
+  canResize(from: SandboxLimits, to: SandboxLimits): boolean;
+  /** For a guest that was started ahead and has run nothing yet. */
   setLimits(slot: Slot, limits: SandboxLimits): void | Promise<void>;
   /** Ends every process of the slot, even one from an earlier daemon, and keeps the files. It can be repeated. */
   destroy(slot: Slot): Promise<void>;

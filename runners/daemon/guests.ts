@@ -75,8 +75,7 @@ export class Guests {
     const shortage = diskShortage(this.#options.base);
     if (shortage) throw new SandplaneError("no_runner", shortage);
     this.#refillSoon();
-    const fixedSize = this.#options.backend.enforcement.diskMb === "kernel";
-    if ((fixedSize && limits.diskMb !== POOL_LIMITS.diskMb) || !isDeepStrictEqual(shape, this.#plain(limits)))
+    if (!this.#options.backend.canResize(POOL_LIMITS, limits) || !isDeepStrictEqual(shape, this.#plain(limits)))
       return this.#launchNew(shape);
     for (let guest = this.#pool.shift(); guest; guest = this.#pool.shift()) {
       try {
@@ -93,7 +92,7 @@ export class Guests {
 
   /** A guest on a slot that may already hold files. */
   async launch(slot: Slot, shape: Shape): Promise<Guest> {
-    await this.#options.backend.prepareImage?.(shape.image);
+    await this.#options.backend.prepareImage?.(shape);
     // In a burst, taking turns gets the first sandboxes working sooner, and the last no later.
     while (this.#launching >= PARALLEL_LAUNCHES) await this.#launched.wait();
     this.#launching++;

@@ -1,5 +1,6 @@
 import { chmodSync, mkdirSync, realpathSync } from "node:fs";
 import { messageOf } from "../../protocol/errors.ts";
+import { isWithin } from "../../protocol/paths.ts";
 import type { Backend, BackendContext } from "../backends/backend.ts";
 import { BACKENDS, type BackendName, candidates } from "../backends/choose.ts";
 import { buildRuntime } from "../backends/runtime.ts";
@@ -33,6 +34,8 @@ export async function prepareGround(given: Omit<BackendContext, "runtime" | "sys
   try {
     if (process.platform !== "linux") throw new Error("a runner needs Linux: elsewhere, run it in a container or a VM");
     const [runtime, images] = await Promise.all([buildRuntime(given.base, given.launcher), openImages(given)]);
+    const exposed = images.system.shared.find((folder) => isWithin(folder, given.base));
+    if (exposed) throw new Error(`runner.base cannot be under ${exposed}, which every sandbox can read`);
     return { ...given, runtime, images, systemImage: images.system };
   } catch (error) {
     throw new NoBackend(messageOf(error));

@@ -1,4 +1,5 @@
-import { closeSync, lstatSync, readdirSync, type Stats, statSync } from "node:fs";
+import { closeSync, existsSync, lstatSync, readdirSync, type Stats, statSync } from "node:fs";
+import { LAYER_IN_GUEST } from "../../protocol/launcher.ts";
 import { HOMES } from "../linux/brief.ts";
 import { openFolder, RESOLVE } from "../linux/open.ts";
 import { boot, OWN_PATHS, placed } from "./boot.ts";
@@ -92,6 +93,7 @@ export async function measureUsage(): Promise<number> {
   const trees = new Map<string, number>(OWN_PATHS.map((path) => [path, -Infinity]));
   // A write to a container's root copies the file into its own layer, and no process can set that time back.
   if (brief?.rootSinceMs) for (const path of ["/", HOMES]) trees.set(path, brief.rootSinceMs);
+  if (boot.mode === "namespaces" && existsSync(LAYER_IN_GUEST)) trees.set(LAYER_IN_GUEST, -Infinity);
   for (const [path, sinceMs] of trees) {
     const top = openFolder(path, "measuring the disk");
     await tally.addTree(top, sinceMs).finally(() => closeSync(top));

@@ -2,7 +2,7 @@
 import { chmodSync, chownSync, existsSync, mkdirSync, mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
-import { write } from "../disk/host.ts";
+import { keepWriting, write } from "../disk/host.ts";
 import { ROOT_ONLY } from "../runner/modes.ts";
 import { childrenOf, outputOf, until } from "../runner/observe.ts";
 import { refusal } from "../support/fixture.ts";
@@ -114,6 +114,12 @@ function underAnyDaemon(site) {
     await box.stop();
     expect(await box.sh(`${box.id} /sb*[0-9a-f]; python3 -m ${box.id}`)).toBe(`/${box.id}\n1\n`);
     expect([`/${box.id}`, `/usr/local/bin/${box.id}`].filter(existsSync)).toEqual([]);
+  });
+
+  it("stops a writer to the root at the disk limit", async () => {
+    const box = await site.create({ ...WRITABLE, limits: { diskMb: 16 } });
+    const { end, stderr } = await box.exec(`exec ${keepWriting("/big")}`);
+    expect(end.signal ?? stderr).toMatch(/SIGXFSZ|No space left/);
   });
 
   it("starts again whatever the sandbox has left at its root", async () => {

@@ -3,10 +3,9 @@ import { join } from "node:path";
 import type { Feature } from "../../../protocol/api/runners.ts";
 import type { Enforcement, Isolation, SandboxLimits } from "../../../protocol/api/sandboxes.ts";
 import { GUEST_READY, GUEST_SOCKET } from "../../../protocol/guest.ts";
-import { isWithin } from "../../../protocol/paths.ts";
 import { connectGuest } from "../../daemon/guest.ts";
 import { BRIEF_FILE, type Brief } from "../../linux/brief.ts";
-import type { Backend, BackendContext, Image, OpenBackend, Shape } from "../backend.ts";
+import type { Backend, BackendContext, OpenBackend, Shape } from "../backend.ts";
 import type { Slot } from "../slot.ts";
 import { EngineError } from "./api.ts";
 import { Chores } from "./chores.ts";
@@ -24,10 +23,6 @@ import { survey } from "./survey.ts";
 interface Parts extends Setting {
   containers: Containers;
   chores: Chores;
-}
-
-interface Note {
-  limits: SandboxLimits;
 }
 
 /** A guest that is pid 1 of a container. After its start the engine is off the path: execs go by the guest's socket. */
@@ -48,8 +43,8 @@ class EngineBackend implements Backend {
     this.shortfalls = parts.survey.shortfalls;
   }
 
-  prepareImage(image: Image): Promise<void> {
-    return this.#parts.images.prepare(image);
+  async prepareImage(shape: Shape): Promise<void> {
+    await this.#parts.images.prepare(shape.image, ownerFor(shape));
   }
 
   dropImage(id: string): Promise<void> {
@@ -68,15 +63,15 @@ class EngineBackend implements Backend {
     rmSync(slot.socketFolder, { recursive: true });
   }
 
+  /** A container's `/tmp` cannot grow, and gVisor cannot change limits, though its watchdog keeps lower ones. */
+  canResize(from: SandboxLimits, to: SandboxLimits): boolean {
+    const noHigher = to.cpus === from.cpus && to.memoryMb <= from.memoryMb && to.pids <= from.pids;
+    return tmpMb(to) <= tmpMb(from) && (noHigher || !this.#parts.survey.gvisor);
+  }
+
   async setLimits(slot: Slot, limits: SandboxLimits): Promise<void> {
     const { engine, survey } = this.#parts;
-    const before = slot.readNote<Note>()?.limits;
-    if (!before || tmpMb(limits) > tmpMb(before)) throw new Error("a container's /tmp cannot grow");
-    if (survey.gvisor) {
-      // The watchdog keeps lower limits on memory and pids by itself.
-      if (limits.cpus === before.cpus && limits.memoryMb <= before.memoryMb && limits.pids <= before.pids) return;
-      throw new Error("gVisor cannot change a container's limits");
-    }
+    if (survey.gvisor) return;
     const resources = resourcesOf(limits, survey.applied, survey.gvisor);
     if (Object.keys(resources).length === 0) return;
     const path = `/containers/${this.#name(slot)}/update`;
@@ -121,13 +116,10 @@ class EngineBackend implements Backend {
   }
 
   async #create(slot: Slot, shape: Shape): Promise<void> {
-    const { containers, chores, survey, context, images } = this.#parts;
+    const { containers, chores, survey, context } = this.#parts;
     const made = prepareFolders(slot, survey.owner);
-    if (ownerFor(shape) === "user") {
-      await images.prepare(shape.image, "user");
-      made.push("/");
-    }
-    slot.writeNote({ limits: shape.limits } satisfies Note);
+    if (ownerFor(shape) === "user") made.push("/");
+    slot.writeNote({});
     await makeMountPoints(slot, shape.mounts, chores);
     const spec = guestSpec(this.#parts, slot, shape);
     const mounted = Object.fromEntries(shape.mounts.map(({ target, device, inode }) => [target, `${device}:${inode}`]));
@@ -155,8 +147,6 @@ class EngineBackend implements Backend {
 async function open(name: EngineName, context: BackendContext): Promise<Backend> {
   const { runnerId, base, settings, systemImage, runtime } = context;
   const engine = await connect(name, settings.engine);
-  const exposed = systemImage.shared.find((folder) => isWithin(folder, base));
-  if (exposed) throw new Error(`runner.base cannot be under ${exposed}, which every sandbox can read`);
   const containers = new Containers(engine, runnerId, settings.engine.runtime);
   const images = new EngineImages(engine.api, runnerId, settings.engine.sibling);
   const chores = new Chores(containers, images, systemImage);

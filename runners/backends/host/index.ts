@@ -74,6 +74,10 @@ class Host implements Backend {
     guest.unref();
   }
 
+  canResize(): boolean {
+    return true;
+  }
+
   setLimits(): void {}
 
   /** The guest adopts every orphan, so it goes last. If it has been killed, its variable still marks most of them. */

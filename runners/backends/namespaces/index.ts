@@ -9,7 +9,7 @@ import { newId } from "../../../protocol/ids.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { isWithin } from "../../../protocol/paths.ts";
 import { imagesFolder } from "../../daemon/images/index.ts";
-import type { Backend, BackendContext, Image, Shape } from "../backend.ts";
+import type { Backend, BackendContext, Shape } from "../backend.ts";
 import { type CgroupRoots, claimCgroups } from "../cgroup-roots.ts";
 import { removeCgroups, SandboxCgroups, thawCgroups } from "../cgroups.ts";
 import { diskOf, probeDisks, releaseDisk } from "../disks.ts";
@@ -61,15 +61,13 @@ export class Namespaces implements Backend {
   static async open(jail: Jail, context: BackendContext): Promise<Namespaces> {
     const program = findProgram(jail.program, jail.install);
     checkRoot();
-    const exposed = context.systemImage.shared.find((folder) => isWithin(folder, context.base));
-    if (exposed) throw new Error(`runner.base cannot be under ${exposed}, which every sandbox can read`);
     const backend = new Namespaces(jail, context);
     await backend.#prepare(program);
     return backend;
   }
 
   /** Sandboxes' uids pass through the folders above it, by way of the launcher's own mount. */
-  async prepareImage({ root }: Image): Promise<void> {
+  async prepareImage({ image: { root } }: Pick<Shape, "image">): Promise<void> {
     for (let path = dirname(root); isWithin(imagesFolder(this.#context.base), path); path = dirname(path)) {
       const { mode } = statSync(path);
       if ((mode & 0o001) === 0) chmodSync(path, mode | 0o001);
@@ -117,6 +115,10 @@ export class Namespaces implements Backend {
     cgroups?.setLimits(limits, true);
   }
 
+  canResize(from: SandboxLimits, to: SandboxLimits): boolean {
+    return !this.#hasDisks || from.diskMb === to.diskMb;
+  }
+
   setLimits(slot: Slot, limits: SandboxLimits): void {
     this.#cgroupsOf(slot)?.setLimits(limits, false);
   }
@@ -156,7 +158,7 @@ export class Namespaces implements Backend {
     const groups: Feature[][] = [["writableRoot", "readOnlyWorkspace", "mounts"]];
     if (process.getuid?.() === 0) groups.push(["root"]);
     else this.shortfalls.push("no root: only a daemon that is root has user ids to give its sandboxes");
-    await this.prepareImage(systemImage);
+    await this.prepareImage({ image: systemImage });
     const { features, shortfalls } = await tryFeatures(groups, this.#context, (shape) => this.#try(shape));
     this.features.push(...features);
     this.shortfalls.push(...shortfalls);
