@@ -68,7 +68,7 @@ test("a closed stream is a broken pipe, at either end", async () => {
 
 test.each([
   ["a missing program", { command: "missing" }, "ENOENT"],
-  ["a mount", { command: "true", mounts: [{ path: "/srv", target: "/srv", mode: "ro" }] }, "not_supported"],
+  ["a mount with no grant", { command: "true", mounts: [{ path: "/srv", target: "srv", mode: "ro" }] }, "no_runner"],
 ])("%s is an error, and no exit", async (_, options, code) => {
   expect(await spawn(options).closed).toEqual([
     ["error", code],

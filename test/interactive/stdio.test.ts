@@ -5,7 +5,7 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { build } from "esbuild";
 import { expect, onTestFinished, test } from "vitest";
-import { GUEST_PATHS } from "../../protocol/guest.ts";
+import { BUN_IN_GUEST } from "../../runners/backends/runtime.ts";
 import { startCli } from "../clients/cli.ts";
 import { PACKAGE } from "../support/runner.ts";
 import { useLinks } from "./support.ts";
@@ -18,7 +18,7 @@ async function installed(program) {
   const { outputFiles } = await build({ entryPoints, bundle: true, write: false, platform: "node", format: "esm" });
   const sandbox = await the.sandbox();
   await sandbox.exec("cat >program.js", { stdin: outputFiles[0].text });
-  return ["exec", sandbox.id, "-i", "--env", "NAMED", "--", GUEST_PATHS.runtime, "program.js"];
+  return ["exec", sandbox.id, "-i", "--env", "NAMED", "--", BUN_IN_GUEST, "program.js"];
 }
 
 test("the ACP client completes a turn, with its permission request, across both cuts", async () => {

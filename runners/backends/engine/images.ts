@@ -20,6 +20,8 @@ async function* tarOf({ root, shared }: Image, withShared: boolean, owner: Owner
   const args = [
     ...["--create", "--numeric-owner"],
     ...(id === undefined ? [] : [`--owner=${id}`, `--group=${id}`]),
+    // The root has an empty folder for each, and Docker refuses an archive that names a path twice.
+    ...["--anchored", ...folders.map((folder) => `--exclude=./${folder}`)],
     ...[`--directory=${root}`, "."],
     // What the daemon may not read there, no sandbox could either.
     ...(folders.length > 0 ? ["--ignore-failed-read", "--directory=/", ...folders] : []),

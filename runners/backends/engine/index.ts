@@ -55,7 +55,10 @@ class EngineBackend implements Backend {
     const creating = this.#create(slot, shape);
     this.#creating.set(slot.id, creating);
     await creating.finally(() => this.#creating.delete(slot.id));
-    const said = await this.#parts.containers.start(this.#name(slot), (text) => text.endsWith(GUEST_READY));
+    const start = (): Promise<string> =>
+      this.#parts.containers.start(this.#name(slot), (text) => text.endsWith(GUEST_READY));
+    // Podman cleans up after a stop in the background, and that can undo a start that follows at once.
+    const said = (await start()) || (await this.#parts.containers.stop(this.#name(slot)).then(start));
     const socket = join(slot.socketFolder, GUEST_SOCKET);
     if (!said.endsWith(GUEST_READY) || !existsSync(socket)) throw this.#startFailure(said);
     // The guest cannot unmount the folder. But it is then empty for good: nothing can be made in a removed one.

@@ -15,6 +15,9 @@ const SHARED_ETC =
   /^(alternatives|ld\.so\.cache|os-release|debian_version|protocols|services|mime\.types|inputrc|terminfo|fonts|magic|crypto-policies|java-\d+-openjdk|python3[\d.]*)$/;
 const SHARED_TRUST = ["ssl/certs", "ssl/openssl.cnf", "pki/tls/certs", "pki/ca-trust/extracted"];
 
+/** They stand for the programs in the image's id, so that an engine's copy of those does not outlast an upgrade. */
+const CHANGED_BY_UPGRADES = ["/var/lib/dpkg/status", "/usr/bin", "/usr/lib", "/usr/local/bin"];
+
 /** No account has a password, so sudoers alone decides. `su` has no file, and falls to `other`. */
 const pam = (verdict: string): string =>
   ["auth", "account", "password", "session"].map((kind) => `${kind} required pam_${verdict}.so\n`).join("");
@@ -61,7 +64,11 @@ function systemEntries(): Entry[] {
 /** Builds the `system` image's root, or only checks it, and so also mends what a crash left half made. */
 export function openSystemImage(store: ImageStore): Image {
   const entries = systemEntries();
-  const id = SYSTEM_PREFIX + fingerprint(entries);
+  const stamps = CHANGED_BY_UPGRADES.map((path) => ({
+    path,
+    text: `${statSync(path, { throwIfNoEntry: false })?.mtimeMs}`,
+  }));
+  const id = SYSTEM_PREFIX + fingerprint([...entries, ...stamps]);
   const root = store.rootOf(id);
   place(store.folderOf(id), [{ path: "/", mode: 0o711 }]);
   place(root, entries);
