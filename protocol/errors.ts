@@ -4,6 +4,7 @@ export const ERROR_STATUS = {
   unauthorized: 401,
   forbidden: 403,
   profile_locked: 403,
+  approval_required: 403,
   not_found: 404,
   conflict: 409,
   protocol_mismatch: 409,
@@ -36,6 +37,8 @@ export interface ErrorDetails {
   offset?: number;
   generation?: number;
   silentMs?: number;
+  approvalId?: string;
+  retryAfterMs?: number;
 }
 
 export interface ErrorBody extends ErrorDetails {

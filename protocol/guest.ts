@@ -3,11 +3,15 @@ import type { SandboxLimits } from "./api/sandboxes.ts";
 import type { ArchiveMethods } from "./archive.ts";
 import type { FileMethods } from "./files.ts";
 import type { Offsets, ProcessSpec, StdinFeed, StdinWrite } from "./link.ts";
+import type { GuestNetworkMethods } from "./network.ts";
+import type { GuestPortMethods } from "./ports.ts";
 import type { TunnelMethods } from "./tunnel.ts";
+import type { GuestUsageMethods } from "./usage.ts";
 
 export const USER = { name: "user", id: 1000, home: "/home/user" } as const;
 export const WORKSPACE = "/workspace";
 export const ARTIFACTS = "/artifacts";
+export const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 export const HOSTNAME = "sandbox";
 /** Every image has it, as a place for mounts. */
 export const MOUNTS = "/mnt";
@@ -53,7 +57,14 @@ export interface Outcome {
   durationMs: number;
 }
 
-export interface GuestMethods extends GuestExecMethods, FileMethods, ArchiveMethods, TunnelMethods {
+export interface GuestMethods
+  extends GuestExecMethods,
+    FileMethods,
+    ArchiveMethods,
+    TunnelMethods,
+    GuestNetworkMethods,
+    GuestPortMethods,
+    GuestUsageMethods {
   /** The first call of each connection. Ended execs that are not in `keep` are forgotten. */
   "guest.configure": { params: { limits: SandboxLimits; keep: string[]; paused?: boolean }; result: null };
   /** How long there has been no process, or null if there is one. */

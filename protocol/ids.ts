@@ -5,7 +5,7 @@ function randomHex(bytes: number): string {
 }
 
 /** Lowercase letters and digits, so an id fits in a host name. Ids of one kind sort by age. */
-export function newId(kind: "sb" | "ex" | "tn" | "tk" | "rn" | "sl" | "sn" | "rq"): string {
+export function newId(kind: "sb" | "ex" | "tn" | "tk" | "rn" | "sl" | "sn" | "rq" | "ap" | "au" | "pv"): string {
   return kind + Date.now().toString(36).padStart(9, "0") + randomHex(7);
 }
 

@@ -2,14 +2,18 @@ import { z } from "zod";
 import { Quota } from "./api/access.ts";
 import { ExecEnd, ExecId, type SignalName, type StreamName, type TerminalSize } from "./api/execs.ts";
 import type { RegistryLogin } from "./api/images.ts";
+import type { Network } from "./api/network.ts";
 import { Offers } from "./api/runners.ts";
 import { Enforcement, Isolation, type Mount, type OnTtl, type SandboxLimits } from "./api/sandboxes.ts";
 import type { Artifact, Seed } from "./api/sources.ts";
+import type { Denial } from "./denials.ts";
 import type { RunnerFileMethods } from "./files.ts";
 import { LIMITS } from "./limits.ts";
+import type { RunnerPortMethods } from "./ports.ts";
+import type { HubUsageMethods, RunnerUsageMethods } from "./usage.ts";
 
 /** The version of the link between a runner and its hub. It changes when either side could misread the other. */
-export const PROTOCOL_VERSION = 2;
+export const PROTOCOL_VERSION = 3;
 
 /** Text messages, because only those are answered without waking a hub. */
 export const PING = "ping";
@@ -66,7 +70,17 @@ export interface Correction {
   action: "delete" | "stop" | "unknown";
 }
 
-export interface HubMethods {
+export interface GivenSecret {
+  name: string;
+  value: string;
+  /** Null for one that is given as a variable. */
+  hosts: string[] | null;
+}
+
+export interface HubMethods extends HubUsageMethods {
+  /** They are in no other message, so that a runner has no cause to store them. */
+  secrets: { params: { sandboxId: string }; result: GivenSecret[] };
+  denials: { params: Denial[]; result: null };
   hello: { params: Hello; result: Correction[] };
   offer: { params: Offers; result: null };
   report: { params: Reports; result: Correction[] };
@@ -93,6 +107,9 @@ export interface Setup {
 export interface SandboxSpec extends Lifetime {
   tenantId: string;
   setup: Setup;
+  network: Network;
+  /** Their names. */
+  secrets: string[];
   id: string;
   generation: number;
   limits: SandboxLimits;
@@ -164,7 +181,7 @@ export interface SandboxMethods {
   "sandbox.start": { params: SandboxSpec & { preparation?: Preparation | "awaited" }; result: Polled<null> };
   /** Counts as use, and fails as any call into the sandbox would. */
   "sandbox.touch": { params: { id: string; orPaused: boolean }; result: null };
-  "sandbox.update": { params: { id: string } & Partial<Lifetime>; result: null };
+  "sandbox.update": { params: { id: string; network?: Network | undefined } & Partial<Lifetime>; result: null };
   "sandbox.stop": { params: { id: string; pause: boolean }; result: SandboxReport };
   "sandbox.delete": { params: { id: string }; result: null };
   /** Takes an inline tarball as its input. */
@@ -188,4 +205,9 @@ export interface ExecMethods {
 }
 
 /** Unless it says otherwise, a method can be called again after a cut link, with the effect of one call. */
-export interface RunnerMethods extends SandboxMethods, ExecMethods, RunnerFileMethods {}
+export interface RunnerMethods
+  extends SandboxMethods,
+    ExecMethods,
+    RunnerFileMethods,
+    RunnerPortMethods,
+    RunnerUsageMethods {}

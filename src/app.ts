@@ -1,6 +1,8 @@
 import { Hono } from "hono";
 import { SandplaneError } from "../protocol/errors.ts";
 import { accessRoutes } from "./access/routes.ts";
+import { approvalRoutes } from "./approvals/routes.ts";
+import { auditRoutes } from "./audit/routes.ts";
 import { disclose } from "./db/database.ts";
 import { migrate } from "./db/migrate.ts";
 import type { Env } from "./env.ts";
@@ -10,9 +12,13 @@ import { openApiDocument } from "./http/openapi.ts";
 import { discardBody } from "./http/parse.ts";
 import type { HttpContext } from "./http/route.ts";
 import { imageRoutes } from "./images/routes.ts";
+import { policyRoutes } from "./policy/routes.ts";
+import { previewRoutes } from "./previews/routes.ts";
 import { runnerRoutes } from "./runners/routes.ts";
 import { sandboxRoutes } from "./sandboxes/routes.ts";
+import { secretRoutes } from "./secrets/routes.ts";
 import { snapshotRoutes } from "./snapshots/routes.ts";
+import { usageRoutes } from "./usage/routes.ts";
 
 const routes = [
   ...sandboxRoutes,
@@ -20,18 +26,25 @@ const routes = [
   ...fileRoutes,
   ...snapshotRoutes,
   ...imageRoutes,
+  ...previewRoutes,
+  ...policyRoutes,
+  ...approvalRoutes,
+  ...secretRoutes,
+  ...usageRoutes,
+  ...auditRoutes,
   ...accessRoutes,
   ...runnerRoutes,
 ];
-
-/** Parts of the public contract that this release does not have. */
-const UNBUILT = /^\/v1\/approvals(\/|$)/;
 
 async function errorResponse(cause: unknown, { req }: HttpContext): Promise<Response> {
   const error = disclose(cause);
   // It fails if the client has gone, and then nobody reads the answer.
   await discardBody(req.raw).catch(() => {});
-  const headers: HeadersInit = error.code === "unauthorized" ? { "www-authenticate": "Bearer" } : {};
+  const { retryAfterMs } = error.details;
+  const headers = {
+    ...(error.code === "unauthorized" && { "www-authenticate": "Bearer" }),
+    ...(retryAfterMs !== undefined && { "retry-after": `${Math.ceil(retryAfterMs / 1000)}` }),
+  };
   return Response.json({ error }, { status: error.status, headers });
 }
 
@@ -52,9 +65,7 @@ app.get("/openapi.json", (context) => {
 
 app.notFound((context) => {
   const { method, path } = context.req;
-  const error = UNBUILT.test(path)
-    ? new SandplaneError("not_supported", `${method} ${path} is not supported yet`)
-    : new SandplaneError("not_found", `there is no route ${method} ${path}: see /openapi.json`);
+  const error = new SandplaneError("not_found", `there is no route ${method} ${path}: see /openapi.json`);
   return errorResponse(error, context);
 });
 app.onError(errorResponse);

@@ -1,18 +1,21 @@
 import { readFileSync } from "node:fs";
 import { Command } from "commander";
 import { registerAdministration } from "./administration.ts";
+import { registerAudit } from "./audit.ts";
 import { registerCp } from "./cp.ts";
 import { registerDoctor } from "./doctor.ts";
 import { OWN_FAILURE, reportError } from "./exit.ts";
 import { registerFiles } from "./files.ts";
 import { registerImages } from "./images.ts";
 import { registerLogs } from "./logs.ts";
+import { registerPreviews } from "./previews.ts";
 import { registerRun } from "./run.ts";
 import { registerRunner } from "./runner.ts";
 import { registerSandboxes } from "./sandboxes.ts";
 import { registerShell } from "./shell.ts";
 import { registerStates } from "./states.ts";
 import { registerUp } from "./up.ts";
+import { registerUsage } from "./usage.ts";
 
 const { description, version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
 
@@ -33,6 +36,9 @@ registerFiles(program);
 registerStates(program);
 registerAdministration(program);
 registerImages(program);
+registerPreviews(program);
+registerUsage(program);
+registerAudit(program);
 registerRunner(program);
 registerDoctor(program);
 

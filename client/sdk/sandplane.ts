@@ -1,9 +1,11 @@
 import { Runners, Tenants, Tokens } from "./administration.ts";
+import { Audit } from "./audit.ts";
 import { Http } from "./http.ts";
 import { Registries } from "./registries.ts";
 import { Sandboxes } from "./sandboxes.ts";
 import { type SandplaneOptions, settingsFrom } from "./settings.ts";
 import { Snapshots } from "./snapshots.ts";
+import { Usage } from "./usage.ts";
 
 /** A client of one control plane, acting with one token. */
 export class Sandplane {
@@ -13,6 +15,8 @@ export class Sandplane {
   readonly tenants: Tenants;
   readonly tokens: Tokens;
   readonly runners: Runners;
+  readonly audit: Audit;
+  readonly usage: Usage;
   readonly registries: Registries;
 
   constructor(options: SandplaneOptions = {}) {
@@ -24,6 +28,8 @@ export class Sandplane {
     this.tenants = new Tenants(http, "/tenants");
     this.tokens = new Tokens(http, "/tokens");
     this.runners = new Runners(http, "/runners");
+    this.audit = new Audit(http);
+    this.usage = new Usage(http);
     this.registries = new Registries(http);
   }
 }

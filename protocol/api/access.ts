@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { LIMITS } from "../limits.ts";
-import { Name, PageQuery, Time, Unbuilt } from "./common.ts";
+import { Name, PageQuery, Time } from "./common.ts";
+import { Tier } from "./sandboxes.ts";
 
 export const Scope = z.enum(["read", "sandboxes", "exec", "write", "tokens", "approvals", "manage", "admin"]);
 export type Scope = z.infer<typeof Scope>;
@@ -30,8 +31,11 @@ export const CreateToken = z
     name: Name,
     tenantId: Name.optional().describe("The caller's tenant by default. Only an admin may name another."),
     scopes: z.array(Scope).min(1).max(Scope.options.length).optional(),
-    profiles: Unbuilt,
-    sandboxId: Unbuilt,
+    profiles: z.array(Name).min(1).max(32).optional().describe("It can make, and see, only sandboxes of these."),
+    sandboxId: Name.optional().describe("It works only inside this sandbox."),
+    maxTier: Tier.optional().describe(
+      "The highest tier that it may give a sandbox. With read_only, all that it does needs approval.",
+    ),
     expiresInMs: z.int().min(1).max(LIMITS.ttlMs).optional(),
   })
   .meta({ id: "CreateToken" });
@@ -45,7 +49,11 @@ export const Token = z
     id: z.string(),
     name: z.string(),
     tenantId: z.string(),
+    parentId: z.string().nullable(),
     scopes: z.array(Scope),
+    profiles: z.array(z.string()).nullable(),
+    sandboxId: z.string().nullable(),
+    maxTier: Tier,
     createdAt: Time,
     expiresAt: Time.nullable(),
     revokedAt: Time.nullable(),

@@ -68,6 +68,3 @@ export const ErrorResponse = z
     error: z.looseObject({ code: z.enum(Object.keys(ERROR_STATUS) as ErrorCode[]), message: z.string() }),
   })
   .meta({ id: "Error" });
-
-/** A field of the contract that this release refuses with `not_supported`. */
-export const Unbuilt = z.unknown().optional().describe("Not supported yet.");

@@ -23,6 +23,8 @@ export const CreateExec = z
     id: ExecId.describe("An id runs at most once in a sandbox: repeating it returns the same exec."),
     command: Argument.min(1).describe("Run by bash, else sh."),
     argv: z.array(Argument).min(1),
+    tool: z.string().max(63).describe("One of the profile's tools, instead of command or argv."),
+    params: z.record(z.string().max(63), z.union([Argument, z.number()])).describe("The tool's parameters."),
     cwd: Argument.max(4095).describe("A relative path is under /workspace."),
     env: Env,
     user: z.enum(["user", "root"]).describe("root needs a profile that allows it."),
@@ -36,7 +38,11 @@ export const CreateExec = z
     wait: z.boolean().describe("With false, answers 202 once the exec is accepted."),
   })
   .partial()
-  .refine((exec) => (exec.command === undefined) !== (exec.argv === undefined), "give either command or argv")
+  .refine(
+    ({ command, argv, tool }) => [command, argv, tool].filter((each) => each !== undefined).length === 1,
+    "give either command or argv, or else a tool",
+  )
+  .refine(({ tool, params }) => tool !== undefined || !params, { path: ["params"], error: "needs a tool" })
   .meta({ id: "CreateExec" });
 export type CreateExec = z.infer<typeof CreateExec>;
 

@@ -13,8 +13,16 @@ export const CreateRunner = z
   .meta({ id: "CreateRunner" });
 export type CreateRunner = z.infer<typeof CreateRunner>;
 
-/** What a backend can give a sandbox, beyond what every one does. */
-export const Feature = z.enum(["root", "writableRoot", "readOnlyWorkspace", "mounts"]);
+/** What a backend can give a sandbox, beyond what every one does. The last three are `off`, `on`, and allow lists and bound secrets. */
+export const Feature = z.enum([
+  "root",
+  "writableRoot",
+  "readOnlyWorkspace",
+  "mounts",
+  "offline",
+  "network",
+  "networkRules",
+]);
 export type Feature = z.infer<typeof Feature>;
 
 export const MountRoot = z.object({ tenantId: Name, path: FilePath, mode: z.enum(["ro", "rw"]) });

@@ -2,6 +2,8 @@ import { z } from "zod";
 import { LIMITS } from "../limits.ts";
 import { Env, FilePath, Labels, Name, PageQuery, Time } from "./common.ts";
 import { ImageReference } from "./images.ts";
+import { Network } from "./network.ts";
+import { SecretNames } from "./secrets.ts";
 import { Artifact, Artifacts, Seed } from "./sources.ts";
 
 export const SandboxState = z.enum(["starting", "running", "paused", "stopped", "failed", "deleted"]);
@@ -37,8 +39,9 @@ export const Mount = z
 /** With its paths normalised and its mode filled in. */
 export type Mount = z.infer<typeof Mount> & { mode: "ro" | "rw" };
 
-const Network = z.union([z.enum(["off", "on"]), z.strictObject({ allow: z.array(z.string()) })]);
-const Tier = z.enum(["read_only", "sandbox_edit", "full_access"]);
+/** From the weakest up. */
+export const Tier = z.enum(["read_only", "sandbox_edit", "full_access"]);
+export type Tier = z.infer<typeof Tier>;
 const TtlMs = z.int().min(1).max(LIMITS.ttlMs).describe("Does what onTtl says this long from now.");
 export const OnTtl = z.enum(["delete", "pause"]).describe("Delete, with the files, by default.");
 export type OnTtl = z.infer<typeof OnTtl>;
@@ -66,6 +69,7 @@ export const CreateSandbox = z
     network: Network,
     readOnlyRoot: z.boolean(),
     tier: Tier,
+    secrets: SecretNames,
     seed: Seed,
     artifacts: Artifacts,
     mounts: z.array(Mount).max(LIMITS.mounts),
@@ -131,6 +135,8 @@ export const Sandbox = z
     readOnlyWorkspace: z.boolean(),
     allowRoot: z.boolean(),
     mounts: z.array(Mount),
+    secrets: z.array(z.string()),
+    tools: z.array(z.string()).nullable().describe("All that it can run, if its profile names tools."),
     tier: Tier,
     labels: Labels,
     runnerLabels: Labels,

@@ -16,6 +16,8 @@ import { identify } from "./identity.ts";
 import { ARCHITECTURE } from "./images/manifest.ts";
 import { stayConnected } from "./link.ts";
 import { closedPaths, MountRules } from "./mounts.ts";
+import { openNetworks } from "./network/index.ts";
+import { portMethods } from "./ports.ts";
 import { chooseBackend, prepareBase, prepareGround } from "./probe.ts";
 import { Reporter } from "./reporter.ts";
 import { sandboxMethods } from "./sandbox-methods.ts";
@@ -25,6 +27,8 @@ import type { Settings } from "./settings.ts";
 import { Shapes } from "./shapes.ts";
 import { Snapshots } from "./snapshots.ts";
 import { Store } from "./store.ts";
+import { Uplink } from "./uplink.ts";
+import { openUsage } from "./usage/index.ts";
 
 const PRUNE_EVERY_MS = 60_000;
 const LAST_REPORT_MS = 2000;
@@ -65,7 +69,12 @@ export async function runDaemon({ settings, joinToken, signal, ...options }: Dae
     const mounts = new MountRules(settings.mounts.roots, closedPaths(own));
     for (const path of mounts.linkedRoots)
       log.warn({ path }, "this root in mounts.roots leads through a link, so it grants nothing: give its real path");
-    const sandboxes = new Sandboxes(store, guests, new Shapes(backend, images, mounts), log);
+    const uplink = new Uplink();
+    const services = { ...ground, backend, store, uplink };
+    const [networks, usage] = [await openNetworks(services), openUsage(services)];
+    cleanUp.push(() => usage.close());
+    const shapes = new Shapes(backend, images, mounts);
+    const sandboxes = new Sandboxes({ store, guests, shapes, companions: [networks, usage], log });
     const execs = new Execs(base, store, sandboxes, log);
     const fetching = createFetching({ base, settings, guests, log });
     const reporter = new Reporter(store, log, (corrections) => sandboxes.correct(corrections));
@@ -92,16 +101,15 @@ export async function runDaemon({ settings, joinToken, signal, ...options }: Dae
     const offers = (): Offers => ({
       backend: name,
       architecture: ARCHITECTURE,
-      features: backend.features,
+      features: [...backend.features, ...networks.features],
       ...(name === "host" ? { defaultImage: SYSTEM_IMAGE, images: [SYSTEM_IMAGE] } : images.offers()),
       mountRoots: mounts.roots,
       fallbackReason,
     });
-    let connected: Peer<HubMethods> | undefined;
-    const heartbeat = beat(base, () => connected !== undefined && !connected.closed);
+    const heartbeat = beat(base, () => uplink.isConnected);
     cleanUp.push(heartbeat.stop);
     // If this fails, so has the link, and the next hello says the same.
-    cleanUp.push(images.watch(() => void connected?.request("offer", offers()).catch(() => {})));
+    cleanUp.push(images.watch(() => void uplink.request("offer", offers()).catch(() => {})));
     const greet = async (hub: Peer<HubMethods>): Promise<void> => {
       const { isolation, enforcement } = backend;
       const inventory = store.sandboxes().map(sandboxReport);
@@ -112,9 +120,9 @@ export async function runDaemon({ settings, joinToken, signal, ...options }: Dae
         capacity: settings.capacity,
         sandboxes: inventory,
       };
-      connected = hub;
       sandboxes.correct((await hub.request("hello", hello)).result);
       reporter.connected(hub);
+      uplink.connected(hub);
       heartbeat.now();
       log.info({ runnerId: identity.id, isolation, enforcement }, "online");
       options.onOnline?.();
@@ -124,6 +132,8 @@ export async function runDaemon({ settings, joinToken, signal, ...options }: Dae
       ...sandboxMethods(sandboxes, new Snapshots(base, identity), fetching),
       ...execMethods(sandboxes, execs, reporter),
       ...fileMethods(sandboxes),
+      ...portMethods(sandboxes),
+      ...usage.methods(sandboxes),
     });
     const link = stayConnected({ identity, log, serve, greet, signal: hangUp.signal });
     const asked = new Promise((resolve) =>

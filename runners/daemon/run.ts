@@ -20,7 +20,10 @@ export class Run {
   readonly limits: SandboxLimits;
   /** Aborts when the guest has gone. */
   readonly signal: AbortSignal;
+  /** Companions add to it. */
   readonly env: Record<string, string>;
+  /** Settles once its companions have begun. */
+  ready: Promise<unknown> = Promise.resolve();
   readonly execs = new Map<string, Promise<unknown>>();
   /** Each holds a copy of the files on the runner's disk, so they take turns. */
   readonly snapshots = new Turns();

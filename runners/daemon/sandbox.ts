@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Logger } from "pino";
 import type { RegistryLogin } from "../../protocol/api/images.ts";
+import type { Network } from "../../protocol/api/network.ts";
 import { sleep, Turns } from "../../protocol/async.ts";
 import { messageOf, type SandplaneError } from "../../protocol/errors.ts";
 import { SYSTEM_IMAGE } from "../../protocol/images.ts";
@@ -10,6 +11,7 @@ import type { Guests } from "./guests.ts";
 import { idleLeftMs, isOverdue, lifetime, nextCheckMs } from "./lifetime.ts";
 import { Run } from "./run.ts";
 import { gone, startFailure } from "./sandbox-record.ts";
+import type { Companion } from "./services.ts";
 import type { Shapes } from "./shapes.ts";
 import type { SandboxRecord, Store } from "./store.ts";
 
@@ -19,6 +21,7 @@ export interface SandboxContext {
   store: Store;
   guests: Guests;
   shapes: Shapes;
+  companions: Companion[];
   log: Logger;
   onRemoved(id: string): void;
 }
@@ -55,8 +58,10 @@ export class Sandbox {
     return this.#run;
   }
 
-  settled(): Promise<void> {
-    return this.#turns.settled();
+  async settled(): Promise<void> {
+    // An adopted run gets ready outside any turn, because that may need the control plane.
+    await this.#run?.ready.catch(() => {});
+    await this.#turns.settled();
   }
 
   /** Carries on from where the last daemon left off. */
@@ -71,7 +76,13 @@ export class Sandbox {
       if (state === "stopped" || !slot) return this.#endRun();
       if (!this.#context.shapes.owns(this.#record)) return this.#stop("its runner has changed to another backend");
       const guest = await connectGuest(this.#context.guests.slot(slot)).catch(() => undefined);
-      if (guest) this.#begin(guest, runningExecs);
+      if (guest)
+        this.#inBackground(
+          this.#begin(guest, runningExecs).ready.then(
+            () => {},
+            (error) => this.stop(messageOf(error), this.#record.generation),
+          ),
+        );
       else await this.#stop("it ended while its runner was down");
     });
   }
@@ -88,6 +99,7 @@ export class Sandbox {
         if (this.#run) await this.#run.setPaused(false);
         else await this.#launch(generation === 0 ? prepare : undefined);
         this.#save({ state: "running", reason: undefined, generation: spec.generation, ...times });
+        await this.#tellCompanions();
       } catch (error) {
         const failure = startFailure(error);
         if (slot) await (state === "stopped" ? this.#endRun() : this.#stop(failure.message));
@@ -101,8 +113,11 @@ export class Sandbox {
     return this.#change(() => this.#pause(reason));
   }
 
-  update(change: Partial<Lifetime>): Promise<void> {
-    return this.#change(() => this.#save(lifetime(change)));
+  update({ network, ...change }: Partial<Lifetime> & { network?: Network | undefined }): Promise<void> {
+    return this.#change(async () => {
+      this.#save({ ...lifetime(change), ...(network && { network }) });
+      if (network) await this.#tellCompanions();
+    });
   }
 
   /** With a generation, a later run is left alone. */
@@ -122,7 +137,7 @@ export class Sandbox {
 
   /** Lets go of the guest, which keeps running. */
   async close(): Promise<void> {
-    await this.settled();
+    await this.#turns.settled();
     this.#closed = true;
     clearTimeout(this.#timer);
     if (!this.#run) return;
@@ -156,6 +171,7 @@ export class Sandbox {
     const guest = await (slot ? guests.launch(guests.slot(slot), shape) : guests.take(first));
     this.#record = { ...this.#record, slot: guest.slot.id };
     const run = this.#begin(guest, []);
+    await run.ready;
     if (!fill) return;
     // Stored now, so that the next daemon removes the half-filled folders if this one dies.
     this.#save({});
@@ -174,6 +190,7 @@ export class Sandbox {
     try {
       await run.setPaused(true);
       this.#save({ state: "paused", reason });
+      await this.#tellCompanions();
     } catch (error) {
       await run.setPaused(false);
       throw error;
@@ -184,6 +201,7 @@ export class Sandbox {
     const env = { ...this.#context.shapes.imageEnv(this.#record), ...this.#record.env };
     const run = new Run(guest, { ...this.#record, env }, runningExecs);
     this.#run = run;
+    run.ready = Promise.all(this.#context.companions.map(async (each) => each.begin(run, this.#record)));
     void guest.gone.then(() => {
       if (run.ending) return;
       this.#inBackground(this.#change(() => (this.#run === run ? this.#stop("its guest ended") : undefined)));
@@ -191,9 +209,16 @@ export class Sandbox {
     return run;
   }
 
-  async #endRun(): Promise<void> {
-    const { guests } = this.#context;
+  async #tellCompanions(): Promise<void> {
     const run = this.#run;
+    if (run) await Promise.all(this.#context.companions.map((each) => each.change?.(run, this.#record)));
+  }
+
+  async #endRun(): Promise<void> {
+    const { guests, companions } = this.#context;
+    const run = this.#run;
+    if (run)
+      await Promise.race([Promise.allSettled(companions.map(async (each) => each.end?.(run))), sleep(LAST_OUTPUT_MS)]);
     if (run && !run.peer.closed) run.ending = "killed";
     if (this.#record.slot) await guests.destroy(guests.slot(this.#record.slot));
     this.#run = undefined;

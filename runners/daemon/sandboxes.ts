@@ -1,29 +1,40 @@
 import { freemem, totalmem } from "node:os";
-import type { Logger } from "pino";
 import { messageOf, SandplaneError } from "../../protocol/errors.ts";
 import type { Correction, SandboxSpec } from "../../protocol/link.ts";
 import { PROFILES } from "../../protocol/profiles.ts";
-import type { Guests } from "./guests.ts";
 import type { Run } from "./run.ts";
 import { type Prepare, Sandbox, type SandboxContext } from "./sandbox.ts";
 import { gone } from "./sandbox-record.ts";
-import type { Shapes } from "./shapes.ts";
-import type { ExecRecord, SandboxRecord, Store } from "./store.ts";
+import type { ExecRecord, SandboxRecord } from "./store.ts";
 
 /** Capacity is overcommitted, so a runner declines when memory really is short. */
 const MEMORY_RESERVE = Math.min(512 * 1024 * 1024, totalmem() * 0.05);
 
 /** Stands for the spec of a sandbox that was deleted before its start arrived. */
-const UNKNOWN: Pick<SandboxSpec, "tenantId" | "setup" | "limits" | "env"> = {
+const UNKNOWN: Pick<SandboxSpec, "tenantId" | "setup" | "network" | "secrets" | "limits" | "env"> = {
   tenantId: "",
+  network: "off",
+  secrets: [],
   setup: { isolation: "host", image: "", readOnlyRoot: true, readOnlyWorkspace: true, allowRoot: false, mounts: [] },
   limits: PROFILES.default.limits,
   env: {},
 };
 
-function neverStarted(id: string, { tenantId, setup, limits, env } = UNKNOWN): SandboxRecord {
+function neverStarted(id: string, { tenantId, setup, network, secrets, limits, env } = UNKNOWN): SandboxRecord {
   const lifetime = { idleMs: 0, expiresAt: null, onTtl: "delete" } as const;
-  return { id, generation: 0, state: "stopped", slot: null, tenantId, setup, limits, env, ...lifetime };
+  return {
+    id,
+    generation: 0,
+    state: "stopped",
+    slot: null,
+    tenantId,
+    setup,
+    network,
+    secrets,
+    limits,
+    env,
+    ...lifetime,
+  };
 }
 
 /** The sandboxes of this host, by id. */
@@ -31,8 +42,8 @@ export class Sandboxes {
   readonly #context: SandboxContext;
   readonly #all = new Map<string, Sandbox>();
 
-  constructor(store: Store, guests: Guests, shapes: Shapes, log: Logger) {
-    this.#context = { store, guests, shapes, log, onRemoved: (id) => this.#all.delete(id) };
+  constructor(context: Omit<SandboxContext, "onRemoved">) {
+    this.#context = { ...context, onRemoved: (id) => this.#all.delete(id) };
   }
 
   async adopt(runningExecs: ExecRecord[]): Promise<void> {

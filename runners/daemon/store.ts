@@ -1,6 +1,7 @@
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
+import type { Network } from "../../protocol/api/network.ts";
 import type { OnTtl, SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import type { ErrorBody } from "../../protocol/errors.ts";
 import { type ExecRef, type ExecReport, REPORT_BATCH, type SandboxReport, type Setup } from "../../protocol/link.ts";
@@ -11,6 +12,9 @@ export interface SandboxRecord extends SandboxReport {
   slot: string | null;
   tenantId: string;
   setup: Setup;
+  network: Network;
+  /** Their names. */
+  secrets: string[];
   /** What its image's name meant at its first start. The `system` image is always the present one. */
   imageId?: string | undefined;
   limits: SandboxLimits;
@@ -50,6 +54,7 @@ const MIGRATIONS = [
    CREATE INDEX execs_spooled ON execs (ended_at) WHERE spooled > 0;`,
   `UPDATE sandboxes SET record = json_set(record, '$.tenantId', '', '$.setup', json('{"isolation": "bubblewrap",
      "image": "system", "readOnlyRoot": true, "readOnlyWorkspace": false, "allowRoot": false, "mounts": []}'))`,
+  `UPDATE sandboxes SET record = json_set(record, '$.network', 'off', '$.secrets', json('[]'))`,
 ];
 
 const SYNC_DELAY_MS = 500;

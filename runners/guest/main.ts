@@ -17,8 +17,11 @@ import { Freezer } from "./freezer.ts";
 import { adaptToGvisor } from "./gvisor.ts";
 import { harden, takeMount } from "./harden.ts";
 import { MarkedTrees } from "./marked-trees.ts";
+import { networkMethods } from "./network/methods.ts";
+import { portMethods } from "./ports.ts";
 import { listen } from "./server.ts";
 import { tunnelMethods } from "./tunnel.ts";
+import { usageMethods } from "./usage.ts";
 
 if (brief?.gvisor) adaptToGvisor();
 if (brief) settleIn(brief);
@@ -47,6 +50,9 @@ listen(
     ...fileMethods(context),
     ...archiveMethods(context),
     ...tunnelMethods(context),
+    ...networkMethods(context),
+    ...portMethods(context),
+    ...usageMethods(context),
   }),
 );
 process.umask(0o022);

@@ -1,6 +1,6 @@
 import { closeSync, constants, existsSync, openSync, readSync } from "node:fs";
 import { messageOf } from "../../protocol/errors.ts";
-import { SLOT_VARIABLE, USER, WORKSPACE } from "../../protocol/guest.ts";
+import { SLOT_VARIABLE, SYSTEM_PATH, USER, WORKSPACE } from "../../protocol/guest.ts";
 import type { ProcessSpec } from "../../protocol/link.ts";
 import { libc } from "../linux/libc.ts";
 import { openFolder } from "../linux/open.ts";
@@ -10,7 +10,6 @@ import { asUser, EXEC_UID } from "./user.ts";
 
 const SHELL = ["/bin/bash", "/usr/bin/bash"].find((path) => existsSync(path)) ?? "/bin/sh";
 
-const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const HOST_ENV = boot.mode === "host" && { TMPDIR: placed("/tmp"), [SLOT_VARIABLE]: process.env[SLOT_VARIABLE] };
 
 function envOf(name: string, HOME: string, PATH: string): Record<string, string | undefined> & { PATH: string } {

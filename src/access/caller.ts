@@ -1,5 +1,3 @@
-import type { Scope } from "../../protocol/api/access.ts";
-import { SandplaneError } from "../../protocol/errors.ts";
 import { type Database, database } from "../db/database.ts";
 import type { Env } from "../env.ts";
 import { Lease, type Principal } from "./lease.ts";
@@ -34,10 +32,7 @@ export async function authenticate(
   };
 }
 
-export function hasScope({ scopes }: Principal, scope: Scope): boolean {
-  return scopes.includes(scope) || scopes.includes("admin");
-}
-
-export function requireScope(principal: Principal, scope: Scope): void {
-  if (!hasScope(principal, scope)) throw new SandplaneError("forbidden", `this needs a token with the ${scope} scope`);
+/** How the record names whoever did something. */
+export function actorOf({ tokenId }: Principal): string {
+  return tokenId ?? "admin";
 }

@@ -1,18 +1,17 @@
 import { eq } from "drizzle-orm";
-import type { Scope } from "../../protocol/api/access.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { Cache } from "../cache.ts";
 import { database } from "../db/database.ts";
 import { tokens } from "../db/schema.ts";
 import type { Env } from "../env.ts";
+import type { Powers } from "../policy/policy.ts";
 import { adminSecret, sha256 } from "./secrets.ts";
 
-export interface Principal {
+export interface Principal extends Powers {
   /** Null for the admin secret, which is not a stored token. */
   tokenId: string | null;
   tenantId: string;
-  scopes: Scope[];
   expiresAt: number | null;
 }
 
@@ -21,7 +20,15 @@ interface Grant {
   until: number;
 }
 
-const ADMIN: Principal = { tokenId: null, tenantId: "default", scopes: ["admin"], expiresAt: null };
+const ADMIN: Principal = {
+  tokenId: null,
+  tenantId: "default",
+  scopes: ["admin"],
+  profiles: null,
+  sandboxId: null,
+  maxTier: "full_access",
+  expiresAt: null,
+};
 
 const grants = new Cache<Grant>();
 
@@ -38,7 +45,16 @@ async function lookUp(env: Env, secret: string): Promise<Principal> {
   if (!token) throw new SandplaneError("unauthorized", "the token is not known");
   if (token.revokedAt !== null) throw new SandplaneError("unauthorized", "the token was revoked");
   if ((token.expiresAt ?? Infinity) <= Date.now()) throw new SandplaneError("unauthorized", "the token has expired");
-  return { tokenId: token.id, tenantId: token.tenantId, scopes: token.scopes, expiresAt: token.expiresAt };
+  const { id: tokenId, tenantId, scopes, profiles, sandboxId, expiresAt } = token;
+  return {
+    tokenId,
+    tenantId,
+    scopes,
+    profiles,
+    sandboxId,
+    expiresAt,
+    maxTier: scopes.includes("admin") ? "full_access" : token.maxTier,
+  };
 }
 
 /** A token check that holds for a few seconds. Nothing is served on an older one. */

@@ -7,8 +7,9 @@ import { maxOf, toMaxima, toMillicpus, usedOf } from "../db/allowance.ts";
 import { isoTime } from "../db/database.ts";
 import { type TenantRow, tenants } from "../db/schema.ts";
 import { type PageRequest, page, pastCursor } from "../http/paging.ts";
+import { hasScope } from "../policy/policy.ts";
 import { applyDeadlines } from "../sandboxes/deadlines.ts";
-import { type Caller, hasScope } from "./caller.ts";
+import type { Caller } from "./caller.ts";
 
 const DEFAULT_QUOTA: Quota = { sandboxes: 1000, cpus: 256, memoryMb: 262_144 };
 

@@ -6,17 +6,20 @@ import { newId, newSecret } from "../../protocol/ids.ts";
 import { isoTime } from "../db/database.ts";
 import { type TokenRow, tokens } from "../db/schema.ts";
 import { page, pastCursor } from "../http/paging.ts";
-import { refuseUnbuilt } from "../http/parse.ts";
-import { type Caller, hasScope, requireScope } from "./caller.ts";
+import { childPowers, hasScope, requireCovers } from "../policy/policy.ts";
+import { findProfile } from "../policy/profiles.ts";
+import { findSandbox } from "../sandboxes/lookup.ts";
+import { actorOf, type Caller } from "./caller.ts";
 import { forgetLeases } from "./lease.ts";
 import { sha256 } from "./secrets.ts";
 import { findTenant } from "./tenants.ts";
 
 const DEFAULT_SCOPES = Scope.options.slice(0, 5);
 
-function view({ id, name, tenantId, scopes, createdAt, expiresAt, revokedAt }: TokenRow): Token {
+function view(row: TokenRow): Token {
+  const { id, name, tenantId, parentId, scopes, profiles, sandboxId, maxTier, createdAt, expiresAt, revokedAt } = row;
   const times = { createdAt: isoTime(createdAt), expiresAt: isoTime(expiresAt), revokedAt: isoTime(revokedAt) };
-  return { id, name, tenantId, scopes, ...times };
+  return { id, name, tenantId, parentId, scopes, profiles, sandboxId, maxTier, ...times };
 }
 
 function expiryOf(caller: Caller, expiresInMs: number | undefined): number | null {
@@ -28,17 +31,21 @@ function expiryOf(caller: Caller, expiresInMs: number | undefined): number | nul
 
 /** The new token can do no more than the caller's, and is revoked with it. */
 export async function createToken(caller: Caller, request: CreateToken): Promise<NewToken> {
-  refuseUnbuilt({ profiles: request.profiles, sandboxId: request.sandboxId });
-  const scopes = [...new Set(request.scopes ?? DEFAULT_SCOPES.filter((scope) => hasScope(caller, scope)))];
-  for (const scope of scopes) requireScope(caller, scope);
+  const powers = childPowers(caller, request, DEFAULT_SCOPES);
+  const owner = { ...caller, tenantId: (await findTenant(caller, request.tenantId ?? caller.tenantId)).id };
+  if (request.sandboxId) await findSandbox(owner, request.sandboxId);
+  for (const name of new Set(request.profiles)) {
+    if (!(await findProfile(owner, name)))
+      throw new SandplaneError("invalid", `profiles: there is no profile ${name}`, { field: "profiles" });
+  }
   const token = newSecret("sp");
   const values = {
     id: newId("tk"),
     hash: await sha256(token),
-    tenantId: (await findTenant(caller, request.tenantId ?? caller.tenantId)).id,
+    tenantId: owner.tenantId,
     parentId: caller.tokenId,
     name: request.name,
-    scopes,
+    ...powers,
     createdAt: Date.now(),
     expiresAt: expiryOf(caller, request.expiresInMs),
     // The caller's lease may be a few seconds older than its revocation.
@@ -59,7 +66,7 @@ export async function revokeToken(caller: Caller, id: string): Promise<void> {
   if (!token || (token.tenantId !== caller.tenantId && !hasScope(caller, "admin"))) {
     throw new SandplaneError("not_found", `there is no token ${id}`);
   }
-  for (const scope of token.scopes) requireScope(caller, scope);
+  requireCovers(caller, token);
   const family = sql`WITH RECURSIVE family(id) AS (
     SELECT ${id} UNION SELECT child.id FROM tokens AS child JOIN family ON child.parent_id = family.id
   ) SELECT id FROM family`;
@@ -68,4 +75,12 @@ export async function revokeToken(caller: Caller, id: string): Promise<void> {
     .set({ revokedAt: Date.now() })
     .where(and(sql`${tokens.id} IN (${family})`, isNull(tokens.revokedAt)));
   forgetLeases();
+}
+
+/** The caller, and then the tokens that made it. The admin secret made all, so it counts only as the caller. */
+export async function lineageOf(caller: Caller): Promise<string[]> {
+  const rows = await caller.db.all<{ id: string }>(sql`WITH RECURSIVE lineage(id) AS (
+    SELECT ${actorOf(caller)} UNION SELECT parent_id FROM tokens JOIN lineage USING (id) WHERE parent_id IS NOT NULL
+  ) SELECT id FROM lineage`);
+  return rows.map(({ id }) => id);
 }

@@ -3,11 +3,12 @@ import { index, integer, primaryKey, real, sqliteTable, text, uniqueIndex } from
 import type { Scope } from "../../protocol/api/access.ts";
 import type { Labels } from "../../protocol/api/common.ts";
 import type { ExecEnd } from "../../protocol/api/execs.ts";
+import type { Network } from "../../protocol/api/network.ts";
 import type { Offers } from "../../protocol/api/runners.ts";
-import type { Enforcement, Enforcer, Isolation, OnTtl, SandboxState } from "../../protocol/api/sandboxes.ts";
+import type { Enforcement, Enforcer, Isolation, OnTtl, SandboxState, Tier } from "../../protocol/api/sandboxes.ts";
 import type { Artifact } from "../../protocol/api/sources.ts";
 import type { Setup } from "../../protocol/link.ts";
-import type { ProfileName } from "../../protocol/profiles.ts";
+import type { Rules } from "../policy/policy.ts";
 
 /** A tenant's quota or a runner's capacity. Triggers on `sandboxes` keep the totals. Cpus are whole thousandths. */
 const allowance = {
@@ -38,6 +39,9 @@ export const tokens = sqliteTable(
     createdAt: integer("created_at").notNull(),
     expiresAt: integer("expires_at"),
     revokedAt: integer("revoked_at"),
+    profiles: text("profiles", { mode: "json" }).$type<string[]>(),
+    sandboxId: text("sandbox_id"),
+    maxTier: text("max_tier").$type<Tier>().notNull().default("sandbox_edit"),
   },
   (table) => [index("tokens_by_tenant").on(table.tenantId, table.id), index("tokens_by_parent").on(table.parentId)],
 );
@@ -77,6 +81,7 @@ export interface Demands {
   isolation?: Isolation[] | undefined;
   architecture?: "amd64" | "arm64" | undefined;
   minEnforcement?: Enforcer | undefined;
+  boundSecrets?: boolean | undefined;
 }
 
 export const sandboxes = sqliteTable(
@@ -93,7 +98,7 @@ export const sandboxes = sqliteTable(
     state: text("state").$type<SandboxState>().notNull(),
     reason: text("reason"),
     generation: integer("generation").notNull(),
-    profile: text("profile").$type<ProfileName>().notNull(),
+    profile: text("profile").notNull(),
     image: text("image").notNull(),
     isolation: text("isolation").$type<Isolation>().notNull(),
     enforcement: text("enforcement", { mode: "json" }).$type<Enforcement>().notNull(),
@@ -124,6 +129,15 @@ export const sandboxes = sqliteTable(
       .default({ readOnlyRoot: true, readOnlyWorkspace: false, allowRoot: false, mounts: [] }),
     demands: text("demands", { mode: "json" }).$type<Demands>().notNull().default({}),
     fallbackReason: text("fallback_reason"),
+    rules: text("rules", { mode: "json" })
+      .$type<Rules>()
+      .notNull()
+      .default({ longestWaitMs: 120_000, allowRoot: false, locked: [] }),
+    network: text("network", { mode: "json" }).$type<Network>().notNull().default(sql`'"off"'`),
+    tier: text("tier").$type<Tier>().notNull().default("sandbox_edit"),
+    secrets: text("secrets", { mode: "json" }).$type<string[]>().notNull().default([]),
+    /** A token's id, or `admin`. */
+    createdBy: text("created_by"),
   },
   (table) => [
     index("sandboxes_by_tenant").on(table.tenantId, table.id).where(sql`state != 'deleted'`),

@@ -3,9 +3,10 @@ import { hasCode, SandplaneError } from "../../protocol/errors.ts";
 import { newId } from "../../protocol/ids.ts";
 import type { ExecRef, ExecReport, ExecResult, RunnerMethods } from "../../protocol/link.ts";
 import type { Reply } from "../../protocol/peer.ts";
-import { PROFILES } from "../../protocol/profiles.ts";
 import type { Caller } from "../access/caller.ts";
+import { gate } from "../approvals/gate.ts";
 import { RunnerClient } from "../hub/client.ts";
+import { applyRules } from "../policy/policy.ts";
 import { type Address, addressOf } from "../sandboxes/lookup.ts";
 import { inSandbox } from "../sandboxes/start.ts";
 import { recordedAfter } from "./history.ts";
@@ -38,11 +39,23 @@ async function resultOf(caller: Caller, address: Address, ref: ExecRef, wait: bo
 }
 
 /** The id is fixed before the first send, so that sending it again can never run it twice. */
-export function startExec(caller: Caller, sandboxId: string, request: CreateExec): Promise<Exec | { id: string }> {
+export async function startExec(
+  caller: Caller,
+  sandboxId: string,
+  request: CreateExec,
+): Promise<Exec | { id: string }> {
   const { id = newId("ex"), wait = true, encoding } = request;
   const [ref, stdin] = [{ sandboxId, id }, stdinOf(request)];
+  const { rules } = await addressOf(caller, sandboxId);
+  const process = processOf(applyRules(rules, request), rules);
+  const shown = { ...process, id: request.id, tool: request.tool };
+  await gate(caller, sandboxId, {
+    action: "exec.start",
+    request: shown,
+    bytes: stdin,
+    repeatable: request.id !== undefined,
+  });
   return inSandbox(caller, sandboxId, async (runner, address) => {
-    const process = processOf(request, PROFILES[address.profile]);
     const { result, output } = await runner
       .request("exec.start", { ...ref, process, wait }, stdin)
       .catch(async (error) => {
@@ -75,12 +88,14 @@ async function tell<Name extends "exec.stdin" | "exec.kill" | "exec.resize">(
   await runner.request(method, params, input).catch((error) => Promise.reject(unknownOutcome(error, params.id)));
 }
 
-export function writeStdin(
+export async function writeStdin(
   caller: Caller,
   ref: ExecRef,
   bytes: Uint8Array,
   { offset, close = false }: { offset?: number; close?: boolean },
 ): Promise<void> {
+  const request = { execId: ref.id, offset, close };
+  await gate(caller, ref.sandboxId, { action: "exec.stdin", request, bytes, repeatable: offset !== undefined });
   return tell(caller, "exec.stdin", { ...ref, writeId: newId("rq"), offset, close }, bytes);
 }
 

@@ -2,6 +2,7 @@ import type { RunnerFileMethods } from "../../protocol/files.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { RunnerMethods } from "../../protocol/link.ts";
 import type { Caller } from "../access/caller.ts";
+import { gate } from "../approvals/gate.ts";
 import { streamResponse } from "../http/stream.ts";
 import { inSandbox } from "../sandboxes/start.ts";
 import { FileStream } from "./stream.ts";
@@ -17,12 +18,29 @@ export async function ask<Name extends keyof RunnerFileMethods>(
   return (await inSandbox(caller, params.sandboxId, (runner) => runner.request(method, params))).result;
 }
 
+/** `changeId` is ours, and differs between two sends of one request. */
+export function gateChange(
+  caller: Caller,
+  action: string,
+  params: { sandboxId: string; changeId?: string },
+  bytes?: Uint8Array,
+): Promise<void> {
+  const { sandboxId, changeId: _, ...request } = params;
+  return gate(caller, sandboxId, { action, request, bytes });
+}
+
+export async function makeFolder(caller: Caller, params: RunnerMethods["files.mkdir"]["params"]): Promise<void> {
+  await gateChange(caller, "files.mkdir", params);
+  await ask(caller, "files.mkdir", params);
+}
+
 /** A change to what may be a whole tree, and so may take long. */
 export async function changeTree<Name extends "files.move" | "files.remove">(
   caller: Caller,
   method: Name,
   params: RunnerMethods[Name]["params"],
 ): Promise<void> {
+  await gateChange(caller, method, params);
   await inSandbox(caller, params.sandboxId, (runner) => runner.poll(method, params, Date.now() + LIMITS.prepareMs));
 }
 

@@ -16,7 +16,7 @@ import { WORKSPACE } from "../../protocol/guest.ts";
 import { newId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { BYTES, EVENTS, type Route, route } from "../http/route.ts";
-import { ask, changeTree, packFolder, TAR } from "./files.ts";
+import { ask, changeTree, makeFolder, packFolder, TAR } from "./files.ts";
 import { readFile } from "./read.ts";
 import { watchFiles } from "./watch.ts";
 import { streamInto, writeFile } from "./write.ts";
@@ -79,9 +79,7 @@ export const fileRoutes: Route[] = [
   ),
   route(
     { ...CHANGES, method: "post", path: `${FILES}/mkdir`, summary: "Make a folder and its parents", body: MakeFolder },
-    async ({ caller, params, body }) => {
-      await ask(caller, "files.mkdir", { sandboxId: params.id, ...body });
-    },
+    ({ caller, params, body }) => makeFolder(caller, { sandboxId: params.id, ...body }),
   ),
   route(
     { ...CHANGES, method: "post", path: `${FILES}/move`, summary: "Move a file or a folder", body: MoveFile },

@@ -4,8 +4,11 @@ import { SandplaneError } from "../../protocol/errors.ts";
 import { newId } from "../../protocol/ids.ts";
 import type { RunnerMethods } from "../../protocol/link.ts";
 import type { Caller } from "../access/caller.ts";
+import { needsApproval } from "../approvals/gate.ts";
+import { readBytes } from "../http/parse.ts";
 import { sendBody } from "../http/stream.ts";
 import { inSandbox } from "../sandboxes/start.ts";
+import { gateChange } from "./files.ts";
 import { FileStream } from "./stream.ts";
 
 /** A body up to this size is held, so that it can be sent again after a cut link. */
@@ -18,9 +21,12 @@ export async function streamInto<Name extends "files.write" | "files.writePart" 
   params: RunnerMethods[Name]["params"],
   request: Request,
 ): Promise<void> {
+  // An approval is of exact bytes, so those are read first.
+  const held = (await needsApproval(caller, params.sandboxId)) ? await readBytes(request) : undefined;
+  if (held) await gateChange(caller, method, params, held);
   const stream = await FileStream.open(caller, method, { ...params, announce: true });
   try {
-    await sendBody(request.body, stream.call);
+    await sendBody(held ? new Response(held).body : request.body, stream.call);
     await stream.call.result;
   } finally {
     stream.close();
@@ -38,6 +44,7 @@ async function send<Name extends "files.write" | "files.writePart">(
   const bytes = await request.bytes().catch(() => {
     throw new SandplaneError("invalid", "the request's body was cut short");
   });
+  await gateChange(caller, method, params, bytes);
   await inSandbox(caller, params.sandboxId, (runner) => runner.request(method, params, bytes));
 }
 

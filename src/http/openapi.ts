@@ -3,6 +3,11 @@ import { z } from "zod";
 import { ErrorResponse } from "../../protocol/api/common.ts";
 import type { Content, RouteDescription } from "./route.ts";
 
+const NEEDS: Record<string, string> = {
+  runner: "For runners, with their own secret.",
+  any: "Needs a token, of any scope.",
+};
+
 function contentOf(content: NonNullable<Content>): NonNullable<NonNullable<RouteConfig["request"]>["body"]>["content"] {
   return typeof content === "string"
     ? { [content]: { schema: { type: "string", format: "binary" } } }
@@ -19,7 +24,7 @@ function operationOf({ method, path, summary, scope, query, headers, body, answe
     method,
     path,
     summary,
-    description: scope === "runner" ? "For runners, with their own secret." : `Needs the \`${scope}\` scope.`,
+    description: NEEDS[scope] ?? `Needs the \`${scope}\` scope.`,
     request: {
       params: z.object(Object.fromEntries(names)),
       ...(query && { query }),

@@ -56,14 +56,9 @@ export async function readJson(request: Request): Promise<unknown> {
   }
 }
 
-export function refuseUnbuilt(fields: Record<string, unknown>): void {
-  const field = Object.keys(fields).find((name) => fields[name] !== undefined);
-  if (field) throw new SandplaneError("not_supported", `${field} is not supported yet`, { field });
-}
-
-export function refuseOversized(value: unknown, what: string): void {
-  if (new TextEncoder().encode(JSON.stringify(value)).length <= LIMITS.specBytes) return;
-  throw new SandplaneError("too_large", `${what} are limited to ${LIMITS.specBytes} bytes together`);
+export function refuseOversized(value: unknown, what: string, most: number = LIMITS.specBytes): void {
+  if (new TextEncoder().encode(JSON.stringify(value)).length <= most) return;
+  throw new SandplaneError("too_large", `${what} are limited to ${most} bytes together`);
 }
 
 export function fromBase64(text: string, field: string): Uint8Array {

@@ -1,8 +1,10 @@
 import type { Context } from "hono";
 import { z } from "zod";
 import type { Scope } from "../../protocol/api/access.ts";
-import { authenticate, type Caller, requireScope } from "../access/caller.ts";
+import { authenticate, type Caller } from "../access/caller.ts";
 import type { Env } from "../env.ts";
+import { requireScope, requireUnbound } from "../policy/policy.ts";
+import { limitRate } from "../usage/budgets.ts";
 import { parse, readJson } from "./parse.ts";
 
 export type HttpContext = Context<{ Bindings: Env }>;
@@ -22,7 +24,9 @@ export interface RouteDescription {
   path: string;
   summary: string;
   /** What an API token needs. A `runner` route checks a runner's own secret instead. */
-  scope: Scope | "runner";
+  scope: Scope | "any" | "runner";
+  /** Whether a token that is bound to a sandbox may use it. By default, only for what is under its own sandbox. */
+  forBound?: boolean;
   query?: z.ZodObject;
   headers?: z.ZodObject;
   body?: z.ZodType | string;
@@ -50,7 +54,7 @@ function queryOf(context: HttpContext): unknown {
 }
 
 /** One description serves the token check, validation and OpenAPI, so that no route can lack any of them. */
-export function route<const Spec extends RouteDescription & { scope: Scope }>(
+export function route<const Spec extends RouteDescription & { scope: Scope | "any" }>(
   spec: Spec,
   handler: (input: Input<Spec>) => Promise<unknown>,
 ): Route {
@@ -58,7 +62,9 @@ export function route<const Spec extends RouteDescription & { scope: Scope }>(
   const handle = async (context: HttpContext): Promise<Response> => {
     const request = context.req.raw;
     const caller = await authenticate(context.env, request, context.executionCtx);
-    requireScope(caller, spec.scope);
+    limitRate(caller);
+    if (spec.scope !== "any") requireScope(caller, spec.scope);
+    if (!(spec.forBound ?? spec.path.startsWith("/v1/sandboxes/{id}"))) requireUnbound(caller);
     const serve = async (): Promise<unknown> =>
       handler({
         caller,

@@ -1,16 +1,20 @@
 import { DurableObject } from "cloudflare:workers";
+import { z } from "zod";
 import { Offers } from "../../protocol/api/runners.ts";
 import { Turns } from "../../protocol/async.ts";
 import { type Call, relay } from "../../protocol/call.ts";
+import { Denials } from "../../protocol/denials.ts";
 import { type ErrorBody, hasCode, SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { CLOSE_REMOVED, type Correction, Hello, PING, PONG, Reports, type RunnerMethods } from "../../protocol/link.ts";
+import { CLOSE_REMOVED, Hello, PING, PONG, Reports, type RunnerMethods } from "../../protocol/link.ts";
 import type { Peer, Reply } from "../../protocol/peer.ts";
+import { pruneAudit, recordDenials } from "../audit/runner.ts";
 import { database, disclose } from "../db/database.ts";
 import { migrate } from "../db/migrate.ts";
 import type { Env } from "../env.ts";
 import { parse } from "../http/parse.ts";
 import { applyDeadlines } from "../sandboxes/deadlines.ts";
+import { secretsForRunner } from "../secrets/secrets.ts";
 import { removeAbandonedSnapshots } from "../snapshots/bucket.ts";
 import { answered } from "./answered.ts";
 import { recordHello, recordOffers, recordOffline, recordReports } from "./record.ts";
@@ -104,6 +108,7 @@ export class Hub extends DurableObject<Env> {
     if (await isRemoved(db, link.runnerId)) return this.remove();
     await applyDeadlines(db);
     await pruneHistory(db);
+    await pruneAudit(db);
     // Trouble with the bucket must not hold up the removals, nor a runner that is away the bucket's.
     await Promise.all([removeAbandonedSnapshots(this.env).catch(disclose), this.#resendRemovals(link)]);
   }
@@ -147,9 +152,16 @@ export class Hub extends DurableObject<Env> {
     this.#link = link;
   }
 
-  async #fromRunner(link: RunnerLink, method: string, params: unknown): Promise<Correction[] | null> {
+  async #fromRunner(link: RunnerLink, method: string, params: unknown): Promise<unknown> {
     await migrate(this.env.DB);
     const db = database(this.env);
+    if (method === "secrets")
+      return secretsForRunner(
+        this.env,
+        link.runnerId,
+        parse(z.object({ sandboxId: z.string() }), params, method).sandboxId,
+      );
+    if (method === "denials") return recordDenials(db, link.runnerId, parse(Denials, params, method));
     if (method === "offer")
       return this.#presenceWrites.take(() => recordOffers(db, link.runnerId, parse(Offers, params, "offer")));
     if (method !== "hello") return recordReports(db, link.runnerId, parse(Reports, params, "report"));

@@ -2,6 +2,7 @@ import { and, eq, inArray, isNotNull, isNull, lt, sql } from "drizzle-orm";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Database } from "../db/database.ts";
 import { execs, runners, sandboxes } from "../db/schema.ts";
+import { approvals } from "../db/tables/policy.ts";
 import { mustBeRemoved } from "./reconcile.ts";
 import { RECORDED } from "./record.ts";
 
@@ -32,8 +33,10 @@ export async function pruneHistory(db: Database): Promise<void> {
       .from(execs)
       .where(and(lt(execs.startedAt, cutoff), isNotNull(execs.end)));
     const oldSandboxes = db.select({ rowid }).from(sandboxes).where(lt(sandboxes.purgedAt, cutoff));
+    const oldApprovals = db.select({ rowid }).from(approvals).where(lt(approvals.expiresAt, cutoff));
     const results = await db.batch([
       db.delete(execs).where(inArray(rowid, oldExecs.limit(PRUNE_ROWS))),
+      db.delete(approvals).where(inArray(rowid, oldApprovals.limit(PRUNE_ROWS))),
       db.delete(sandboxes).where(inArray(rowid, oldSandboxes.limit(PRUNE_ROWS))),
     ]);
     if (results.every(({ meta }) => meta.changes < PRUNE_ROWS)) return;

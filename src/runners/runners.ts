@@ -3,7 +3,7 @@ import type { Page } from "../../protocol/api/common.ts";
 import type { CreateRunner, NewRunner, Runner } from "../../protocol/api/runners.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
 import { newId, newSecret } from "../../protocol/ids.ts";
-import { type Caller, hasScope, requireScope } from "../access/caller.ts";
+import type { Caller } from "../access/caller.ts";
 import { sha256 } from "../access/secrets.ts";
 import { findTenant } from "../access/tenants.ts";
 import { maxOf, usedOf } from "../db/allowance.ts";
@@ -12,6 +12,7 @@ import { type RunnerRow, runners, sandboxes } from "../db/schema.ts";
 import { type PageRequest, page, pastCursor } from "../http/paging.ts";
 import { hubOf } from "../hub/client.ts";
 import { abandon } from "../hub/record.ts";
+import { hasScope, requireScope } from "../policy/policy.ts";
 
 /** Shared runners, and the tenant's own. */
 export function usableBy(tenantId: string): SQL | undefined {

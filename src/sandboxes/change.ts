@@ -8,28 +8,31 @@ import type { Caller } from "../access/caller.ts";
 import { type SandboxRow, sandboxes } from "../db/schema.ts";
 import { RunnerClient } from "../hub/client.ts";
 import { recordReports } from "../hub/record.ts";
+import { checkPatch } from "../policy/policy.ts";
 import { LIVE, NOT_DELETED } from "./deadlines.ts";
 import { findSandbox, owned, remember, requireLive } from "./lookup.ts";
-import { refuseUnsupported } from "./settings.ts";
+import { requireNetwork } from "./placement.ts";
 import { inSandbox, liveSandbox, wake } from "./start.ts";
 
 export async function patchSandbox(caller: Caller, id: string, patch: PatchSandbox): Promise<SandboxRow> {
-  refuseUnsupported(patch);
-  const { ttlMs, onTtl, idleMs, labels } = patch;
+  const { ttlMs, onTtl, idleMs, labels, network } = patch;
   const row = await liveSandbox(caller, id);
+  checkPatch(caller, row, patch);
+  if (network) await requireNetwork(caller.db, row.runnerId, network);
   const expiresAt = ttlMs && Date.now() + ttlMs;
-  // The runner keeps both times by itself, so promising a longer life that it has not heard of would lose files.
-  if (ttlMs !== undefined || idleMs !== undefined || onTtl) {
+  // The runner keeps both times by itself, and the network rule, so nothing is promised that it has not heard of.
+  if (ttlMs !== undefined || idleMs !== undefined || onTtl || network) {
     await new RunnerClient(caller.env, row.runnerId).request("sandbox.update", {
       id,
       idleMs,
       onTtl,
+      network,
       expiresInMs: ttlMs,
     });
   } else if (labels === undefined) {
     return row;
   }
-  const change = { ttlMs, onTtl, expiresAt, idleMs, labels };
+  const change = { ttlMs, onTtl, expiresAt, idleMs, labels, network };
   const [changed] = await caller.db
     .update(sandboxes)
     .set(change)

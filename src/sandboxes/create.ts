@@ -1,16 +1,21 @@
 import { and, eq, type SQL } from "drizzle-orm";
 import type { CreateSandbox, ForkSandbox } from "../../protocol/api/sandboxes.ts";
+import { canonical } from "../../protocol/canonical.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
 import { newId } from "../../protocol/ids.ts";
-import type { Caller } from "../access/caller.ts";
+import { actorOf, type Caller } from "../access/caller.ts";
 import { sha256 } from "../access/secrets.ts";
+import { requireApproval } from "../approvals/gate.ts";
 import { runners, type SandboxRow, sandboxes } from "../db/schema.ts";
+import { applyProfile, createIsGated, maySee, profileNameFor, requireUnbound } from "../policy/policy.ts";
+import { findProfile } from "../policy/profiles.ts";
+import { anyIsBound } from "../secrets/secrets.ts";
 import { admit, startAllowanceMs, type Unplaced, whyNotAdmitted } from "./admission.ts";
 import { applyDeadlines, LIVE } from "./deadlines.ts";
 import { differingSource, resolveSources, type Sources } from "./origin.ts";
-import { canonical, differingField, resolveSettings } from "./settings.ts";
+import { differingField, resolveSettings, type Settings } from "./settings.ts";
 import { finishStart, inSandbox, liveSandbox } from "./start.ts";
-import { FIXED, limitsOf } from "./view.ts";
+import { limitsOf } from "./view.ts";
 
 const MOST_ATTEMPTS = 5;
 
@@ -24,14 +29,14 @@ async function draft(
   caller: Caller,
   request: CreateSandbox,
   key: string | undefined,
-  sources: Sources,
+  settings: Settings,
+  { origin }: Sources,
 ): Promise<Unplaced> {
-  const settings = resolveSettings(request, sources);
-  const { origin } = sources;
   const now = Date.now();
   return {
     ...settings,
     ...{ id: newId("sb"), tenantId: caller.tenantId, state: "starting", reason: null, generation: 1 },
+    createdBy: actorOf(caller),
     passedOver: [],
     origin,
     fallback: "failed",
@@ -42,17 +47,18 @@ async function draft(
   };
 }
 
-async function findEarlier(
-  { db, tenantId }: Caller,
-  request: CreateSandbox,
-  row: Unplaced,
-): Promise<SandboxRow | undefined> {
+async function findEarlier(caller: Caller, request: CreateSandbox, row: Unplaced): Promise<SandboxRow | undefined> {
+  const { db, tenantId } = caller;
   const find = (where: SQL | undefined): Promise<SandboxRow | undefined> =>
     db
       .select()
       .from(sandboxes)
       .where(and(eq(sandboxes.tenantId, tenantId), where))
-      .get();
+      .get()
+      .then((found) => {
+        if (!found || maySee(caller, found)) return found;
+        throw new SandplaneError("conflict", "the name or key is taken by a sandbox that this token cannot use");
+      });
   const keyed = row.idempotencyKey === null ? undefined : await find(eq(sandboxes.idempotencyKey, row.idempotencyKey));
   if (keyed && keyed.requestHash !== row.requestHash) {
     throw new SandplaneError("conflict", "this Idempotency-Key was used with another body", { sandboxId: keyed.id });
@@ -94,8 +100,30 @@ export async function createSandbox(
   key?: string,
   source?: SandboxRow,
 ): Promise<Created> {
-  const sources = await resolveSources(caller, request, source);
-  const row = await draft(caller, request, key, sources);
+  const name = profileNameFor(caller, request.profile);
+  const profile = await findProfile(caller, name);
+  if (!profile) throw new SandplaneError("invalid", `profile: there is no profile ${name}`, { field: "profile" });
+  const sources = await resolveSources(caller, request, profile, source);
+  const applied = applyProfile(caller, profile, request, sources.diskMb);
+  const boundSecrets = (await anyIsBound(caller, applied.secrets ?? [])) || undefined;
+  const settings = resolveSettings(applied, profile, { image: source?.image ?? sources.image, boundSecrets });
+  const row = await draft(caller, request, key, settings, sources);
+  if (createIsGated(row.tier, row.setup.mounts) && !(await findEarlier(caller, request, row))) {
+    const { demands, setup, network, runnerLabels } = row;
+    const shown = {
+      mounts: setup.mounts,
+      profile: name,
+      image: demands.image,
+      network,
+      runnerLabels,
+      forkOf: source?.id,
+    };
+    await requireApproval(caller, null, {
+      action: "sandbox.create",
+      request: shown,
+      unshown: [{ ...request, seed: undefined }, row.origin],
+    });
+  }
   const { sandbox, isNew } = await admitOrFind(caller, request, row);
   const started = finishStart(
     caller,
@@ -109,21 +137,20 @@ export async function createSandbox(
 
 /** A fork is made on its source's runner, where the files are. Its processes are not copied. */
 export async function forkSandbox(caller: Caller, id: string, request: ForkSandbox, key?: string): Promise<Created> {
+  requireUnbound(caller);
   const source = await liveSandbox(caller, id);
   await inSandbox(caller, id, (runner) => runner.request("sandbox.touch", { id, orPaused: true }));
-  const { profile, labels, runnerLabels, idleMs, isolation, demands, setup } = source;
-  const same = {
-    profile,
-    labels,
-    runnerLabels,
-    idleMs,
-    ...demands,
-    image: source.image,
-    isolation,
-    network: FIXED.network,
-    readOnlyRoot: setup.readOnlyRoot,
-    mounts: setup.mounts,
-  };
+  const { profile, labels, runnerLabels, idleMs, isolation, network, tier, secrets, rules } = source;
+  const { architecture, minEnforcement } = source.demands;
+  const { readOnlyRoot, mounts } = source.setup;
+  const inherited = { runnerLabels, idleMs, isolation, minEnforcement, network, tier, secrets, readOnlyRoot, mounts };
+  // What its profile locked comes from the profile again.
+  const free = Object.entries(inherited).filter(([field]) => !rules.locked.includes(field as keyof typeof inherited));
   const merged = { env: { ...source.env, ...request.env }, limits: { ...limitsOf(source), ...request.limits } };
-  return createSandbox(caller, { ...same, ...request, ...merged }, key, source);
+  return createSandbox(
+    caller,
+    { profile, labels, architecture, ...Object.fromEntries(free), ...request, ...merged },
+    key,
+    source,
+  );
 }

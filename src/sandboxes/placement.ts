@@ -1,7 +1,10 @@
 import { and, eq, gt, inArray, or, type SQL, sql } from "drizzle-orm";
+import type { Network } from "../../protocol/api/network.ts";
 import { Enforcer, Isolation, type Mount } from "../../protocol/api/sandboxes.ts";
-import { neededFeatures } from "../../protocol/features.ts";
+import { SandplaneError } from "../../protocol/errors.ts";
+import { neededFeatures, networkFeature } from "../../protocol/features.ts";
 import { roomFor } from "../db/allowance.ts";
+import type { Database } from "../db/database.ts";
 import { runners } from "../db/schema.ts";
 import { usableBy } from "../runners/runners.ts";
 import type { Unplaced } from "./admission.ts";
@@ -11,6 +14,9 @@ const FEATURES = {
   writableRoot: "can make the root filesystem writable",
   readOnlyWorkspace: "can make the workspace read-only",
   mounts: "can mount the host's files",
+  offline: 'can keep the network off: on the host backend, ask for network "on"',
+  network: "can give a sandbox a network",
+  networkRules: "can enforce an allow list, or bind a secret to hosts",
 };
 
 const offered = (key: string): SQL => sql`${runners.offers} ->> ${sql.raw(`'${key}'`)}`;
@@ -45,12 +51,15 @@ function enforcesAtLeast(least: Enforcer): SQL {
 /** What the chosen runner fills in of a sandbox's row. */
 export function placedColumns({
   demands,
-}: Unplaced): Record<"runnerId" | "isolation" | "enforcement" | "image" | "fallbackReason", SQL> {
+  tier,
+}: Unplaced): Record<"runnerId" | "isolation" | "enforcement" | "image" | "fallbackReason" | "tier", SQL> {
   return {
     runnerId: sql`${runners.id}`,
     isolation: sql`${runners.isolation}`,
     enforcement: sql`${runners.enforcement}`,
     image: sql`coalesce(${demands.image ?? null}, ${offered("defaultImage")})`,
+    // Nothing contains an exec on the host, so there each needs approval.
+    tier: sql`iif(${runners.isolation} = 'host' AND ${tier} != 'full_access', 'read_only', ${tier})`,
     fallbackReason: offered("fallbackReason"),
   };
 }
@@ -89,7 +98,11 @@ export function runnerNeeds(row: Unplaced): Array<[unmet: string, need: SQL | un
     ],
     [`no matching runner meets minEnforcement ${minEnforcement}`, enforcesAtLeast(minEnforcement)],
     [`no matching runner has, or may pull, the image ${image}`, image ? hasImage(image) : undefined],
-    ...neededFeatures(setup).map((feature): [string, SQL] => [
+    ...[
+      ...neededFeatures(setup),
+      networkFeature(row.network),
+      ...(row.demands.boundSecrets ? (["networkRules"] as const) : []),
+    ].map((feature): [string, SQL] => [
       `no matching runner ${FEATURES[feature]}`,
       offersAny("features", sql`value = ${feature}`),
     ]),
@@ -110,3 +123,9 @@ export function fitsRunner(row: Unplaced): SQL | undefined {
 /** Online before reconnecting, isolating before not, the tenant's own before shared, and then the emptiest. */
 export const BEST_FIRST = sql`${runners.state} != 'online', ${runners.isolation} = 'host', ${runners.tenantId} IS NULL,
   max(1.0 * ${runners.usedMemoryMb} / ${runners.maxMemoryMb}, 1.0 * ${runners.usedMillicpus} / ${runners.maxMillicpus})`;
+
+export async function requireNetwork(db: Database, runnerId: string, network: Network): Promise<void> {
+  const feature = networkFeature(network);
+  if (await db.$count(runners, and(eq(runners.id, runnerId), offersAny("features", sql`value = ${feature}`)))) return;
+  throw new SandplaneError("conflict", "network: the sandbox's runner cannot enforce that", { field: "network" });
+}

@@ -46,6 +46,7 @@ export const sandboxRoutes: Route[] = [
       path: "/v1/sandboxes",
       summary: "List sandboxes, newest first",
       scope: "read",
+      forBound: true,
       query: SandboxQuery,
       answers: { 200: pageOf(Sandbox) },
     },

@@ -1,22 +1,27 @@
+import type { Profile } from "../../protocol/api/profiles.ts";
 import type { Offers } from "../../protocol/api/runners.ts";
 import type { CreateSandbox } from "../../protocol/api/sandboxes.ts";
-import { SandplaneError } from "../../protocol/errors.ts";
+import { canonical } from "../../protocol/canonical.ts";
 import { fullReference } from "../../protocol/images.ts";
-import { DEFAULT_IDLE_MS, PROFILES, type Profile, type ProfileName } from "../../protocol/profiles.ts";
+import { DEFAULT_IDLE_MS } from "../../protocol/profiles.ts";
 import { toMillicpus } from "../db/allowance.ts";
-import type { SandboxRow } from "../db/schema.ts";
+import type { Demands, SandboxRow } from "../db/schema.ts";
 import { refuseOversized } from "../http/parse.ts";
+import { type Applied, rulesOf } from "../policy/policy.ts";
 import { resolveMounts } from "./mounts.ts";
-import type { Sources } from "./origin.ts";
 import { weakerThan } from "./placement.ts";
-import { FIXED, viewSandbox } from "./view.ts";
+import { viewSandbox } from "./view.ts";
 
 export type Settings = Pick<
   SandboxRow,
   | "name"
   | "profile"
+  | "rules"
   | "setup"
   | "demands"
+  | "network"
+  | "tier"
+  | "secrets"
   | "millicpus"
   | "memoryMb"
   | "pids"
@@ -29,59 +34,42 @@ export type Settings = Pick<
   | "ttlMs"
 >;
 
-export function refuseUnsupported(request: Pick<CreateSandbox, keyof typeof FIXED>): void {
-  for (const [field, only] of Object.entries(FIXED)) {
-    if ((request[field as keyof typeof FIXED] ?? only) === only) continue;
-    throw new SandplaneError("not_supported", `${field}: only ${JSON.stringify(only)} is supported yet`, { field });
-  }
-}
-
-function profileOf({ profile = "default" }: CreateSandbox): ProfileName {
-  if (Object.hasOwn(PROFILES, profile)) return profile as ProfileName;
-  throw new SandplaneError("invalid", `profile: there is no profile ${profile}`, { field: "profile" });
-}
-
-function setupOf(request: CreateSandbox, name: ProfileName): Settings["setup"] {
-  const profile: Profile = PROFILES[name];
-  const { readOnlyWorkspace, allowRoot } = profile;
-  const mounts = resolveMounts(request);
-  const writable = mounts.findIndex(({ mode }) => readOnlyWorkspace && mode === "rw");
-  const field =
-    profile.locked.find((key) => (request[key] ?? profile[key]) !== profile[key]) ??
-    (writable >= 0 && `mounts.${writable}.mode`);
-  if (field) throw new SandplaneError("profile_locked", `${field}: the profile ${name} locks it`, { field });
-  return { readOnlyRoot: request.readOnlyRoot ?? profile.readOnlyRoot, readOnlyWorkspace, allowRoot, mounts };
-}
-
-/** What a create asks for, with the defaults of its snapshot and then of its profile filled in. */
-export function resolveSettings(request: CreateSandbox, { image, diskMb }: Sources): Settings {
+/** A create, with its profile applied, as the record has it. */
+export function resolveSettings(
+  request: Applied,
+  profile: Profile,
+  found: Pick<Demands, "image" | "boundSecrets">,
+): Settings {
   const {
     onTtl = "delete",
     env = {},
     labels = {},
     runnerLabels = {},
-    isolation,
-    architecture,
-    minEnforcement,
+    secrets = [],
+    network,
+    tier,
+    readOnlyRoot,
   } = request;
-  const profile = profileOf(request);
-  const setup = setupOf(request, profile);
-  refuseUnsupported({ ...request, network: request.network ?? PROFILES[profile].network });
+  const { isolation, architecture, minEnforcement } = request;
+  const { readOnlyWorkspace, allowRoot } = profile;
+  const setup = { readOnlyRoot, readOnlyWorkspace, allowRoot, mounts: resolveMounts(request) };
   refuseOversized([env, request.artifacts, setup.mounts], "env, artifacts and mounts");
-  const { cpus, ...limits } = { ...PROFILES[profile].limits, ...(diskMb && { diskMb }), ...request.limits };
-  const demands = { image, isolation: isolation && [isolation].flat(), architecture, minEnforcement };
+  const { cpus, ...limits } = request.limits;
+  const demands = { ...found, isolation: isolation && [isolation].flat(), architecture, minEnforcement };
   return {
-    ...{ name: request.name ?? null, profile, setup, demands, millicpus: toMillicpus(cpus), ...limits, onTtl },
+    ...{
+      name: request.name ?? null,
+      profile: profile.name,
+      rules: rulesOf(profile),
+      setup,
+      demands,
+      network,
+      tier,
+      secrets,
+    },
+    ...{ millicpus: toMillicpus(cpus), ...limits, onTtl },
     ...{ env, labels, runnerLabels, idleMs: request.idleMs ?? DEFAULT_IDLE_MS, ttlMs: request.ttlMs ?? null },
   };
-}
-
-/** JSON that does not depend on the order of keys. */
-export function canonical(value: unknown): string {
-  return JSON.stringify(value, (_, each) => {
-    if (typeof each !== "object" || each === null || Array.isArray(each)) return each;
-    return Object.fromEntries(Object.entries(each).sort(([a], [b]) => (a < b ? -1 : 1)));
-  });
 }
 
 /** The first field that the request gives and the sandbox has otherwise. What it leaves out can be anything. */
@@ -102,6 +90,7 @@ export function differingField(request: CreateSandbox, row: SandboxRow, offers: 
   if (weakerThan(minEnforcement ?? "none").some((by) => [cpus, memoryMb, pids].includes(by))) return "minEnforcement";
   const written = {
     ...(rest.image && { image: fullReference(rest.image) }),
+    ...(rest.secrets && { secrets: [...new Set([...rest.secrets, ...row.secrets])].sort() }),
     ...(rest.mounts && { mounts: resolveMounts(request) }),
   };
   const differing = (asked: object, actual: Record<string, unknown>): string | undefined =>

@@ -20,6 +20,8 @@ function specOf(row: SandboxRow): SandboxSpec {
     id,
     tenantId,
     setup: { ...row.setup, isolation, image },
+    network: row.network,
+    secrets: row.secrets,
     generation,
     env,
     idleMs,

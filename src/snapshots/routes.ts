@@ -20,6 +20,7 @@ export const snapshotRoutes: Route[] = [
       summary: "Store a sandbox's files as they are now",
       scope: "sandboxes",
       headers: KEYED,
+      forBound: false,
       body: CreateSnapshot,
       answers: { 201: Snapshot },
     },

@@ -23,7 +23,7 @@ export const execReport = (sandboxId: string, id: string, more = {}) => ({
 export const OFFERS = {
   backend: "bubblewrap",
   architecture: "amd64",
-  features: [],
+  features: ["offline"],
   defaultImage: "system",
   images: ["system"],
   mountRoots: [],

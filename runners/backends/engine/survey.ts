@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import type { Feature } from "../../../protocol/api/runners.ts";
 import type { Enforcement } from "../../../protocol/api/sandboxes.ts";
 import { messageOf } from "../../../protocol/errors.ts";
+import type { BackendFeature } from "../../../protocol/features.ts";
 import { MOUNTS, USER } from "../../../protocol/guest.ts";
 import type { Brief } from "../../linux/brief.ts";
 import type { BackendContext } from "../backend.ts";
@@ -91,7 +92,7 @@ export async function survey(
   const kernel = gvisor ? { ...applied, memoryMb: false, pids: false } : applied;
   const root = remapped || gvisor ? await tryRoot(containers, chores) : undefined;
   const { dev, ino } = statSync(runtime.folder, { bigint: true });
-  const lacks: Record<Feature, string | false> = {
+  const lacks: Record<BackendFeature, string | false> = {
     readOnlyWorkspace: false,
     writableRoot:
       root?.kept === false && "the runtime forgets a container's root when it stops (runsc: --overlay2=none)",
@@ -115,7 +116,7 @@ export async function survey(
     owner:
       process.getuid?.() === 0 && !rootless && !gvisor ? { uid: userIn(seen.uids), gid: userIn(seen.gids) } : undefined,
     enforcement: { cpus: by(kernel.cpus), memoryMb: by(kernel.memoryMb), pids: by(kernel.pids), diskMb: "watchdog" },
-    features: (Object.keys(lacks) as Feature[]).filter((feature) => !lacks[feature]),
+    features: (Object.keys(lacks) as BackendFeature[]).filter((feature) => !lacks[feature]),
     shortfalls: [
       ...(watched.length > 0 ? [`a watchdog keeps ${watched.join(", ")}: ${why}`] : []),
       ...(applied.memoryMb && !info.SwapLimit ? ["the kernel does not limit swap: boot it with swapaccount=1"] : []),

@@ -1,9 +1,9 @@
 import { chmodSync, existsSync, rmSync, statSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import type { Feature } from "../../../protocol/api/runners.ts";
 import type { Enforcement, Isolation, SandboxLimits } from "../../../protocol/api/sandboxes.ts";
 import { withDeadline } from "../../../protocol/async.ts";
 import { messageOf } from "../../../protocol/errors.ts";
+import type { BackendFeature } from "../../../protocol/features.ts";
 import { GUEST_SOCKET, type GuestBoot } from "../../../protocol/guest.ts";
 import { newId } from "../../../protocol/ids.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
@@ -33,7 +33,7 @@ const TRIAL = "-trial";
 /** The backends that isolate with the kernel's namespaces. They differ only in the program that makes those. */
 export class Namespaces implements Backend {
   readonly isolation: Isolation;
-  readonly features: Feature[] = [];
+  readonly features: BackendFeature[] = [];
   readonly shortfalls: string[] = [];
   readonly #jail: Jail;
   readonly #context: BackendContext;
@@ -155,7 +155,7 @@ export class Namespaces implements Backend {
     const withoutDisks = await probeDisks(launcher, join(base, newId("sl")));
     this.#hasDisks = withoutDisks === undefined;
     if (withoutDisks) this.shortfalls.push(`no disks, so a watchdog keeps limits.diskMb: ${withoutDisks}`);
-    const groups: Feature[][] = [["writableRoot", "readOnlyWorkspace", "mounts"]];
+    const groups: BackendFeature[][] = [["writableRoot", "readOnlyWorkspace", "mounts"]];
     if (process.getuid?.() === 0) groups.push(["root"]);
     else this.shortfalls.push("no root: only a daemon that is root has user ids to give its sandboxes");
     await this.prepareImage({ image: systemImage });

@@ -11,6 +11,7 @@ import { disclose } from "../../db/database.ts";
 import { parse } from "../../http/parse.ts";
 import { RunnerClient } from "../../hub/client.ts";
 import { closeQuietly } from "../../hub/socket.ts";
+import { isGated } from "../../policy/policy.ts";
 import { type Address, addressOf } from "../../sandboxes/lookup.ts";
 import { killExec, resizeExec } from "../execs.ts";
 import { OutputReader } from "../reader.ts";
@@ -42,16 +43,18 @@ class Session {
   readonly #window = new OutputWindow();
   readonly #requests = new Turns();
   readonly #feed: Feed;
+  readonly #gated: boolean;
   #socket: WebSocket | undefined;
   #openRequests = 0;
 
-  constructor(caller: Caller, { runnerId }: Address, ref: ExecRef, { writer = newId("rq"), stdin = 0 }: AttachQuery) {
+  constructor(caller: Caller, address: Address, ref: ExecRef, { writer = newId("rq"), stdin = 0 }: AttachQuery) {
     const [env, signal] = [this.#budget.meter(caller.env), AbortSignal.any([caller.signal, this.#over.signal])];
     this.#caller = { ...caller, env, signal };
     this.#ref = ref;
+    this.#gated = isGated(caller, address);
     this.#writer = writer;
     this.#feed = new Feed({
-      runner: new RunnerClient(env, runnerId, signal),
+      runner: new RunnerClient(env, address.runnerId, signal),
       ref,
       writer,
       offset: stdin,
@@ -105,16 +108,24 @@ class Session {
     if (!this.#socket) return;
     try {
       if (typeof data === "string") this.#obey(parseMessage(data));
-      else this.#feed.push(new Uint8Array(data));
+      else this.#input(() => this.#feed.push(new Uint8Array(data)));
       this.#budget.noteMessage(typeof data === "string" ? data.length : data.byteLength);
     } catch (error) {
       this.#fail(error);
     }
   }
 
+  /** What has not been typed yet cannot be approved. */
+  #input(give: () => void): void {
+    const refusal = (): SandplaneError =>
+      new SandplaneError("forbidden", "at the read_only tier, input needs approval: send it by the stdin route");
+    if (this.#gated) this.#tell({ type: "stdin_closed", error: refusal().toJSON() });
+    else give();
+  }
+
   #obey(message: ClientMessage): void {
     if (message.type === "ack") this.#window.acknowledge(message.bytes);
-    else if (message.type === "eof") this.#feed.end();
+    else if (message.type === "eof") this.#input(() => this.#feed.end());
     else if (++this.#openRequests <= ATTACH.openRequests) void this.#requests.take(() => this.#answer(message));
     else throw new SandplaneError("rate_limited", `at most ${ATTACH.openRequests} requests may be unanswered`);
   }

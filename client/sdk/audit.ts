@@ -1,0 +1,9 @@
+import type { Http } from "./http.ts";
+
+export class Audit {
+  protected readonly http: Http;
+
+  constructor(http: Http) {
+    this.http = http;
+  }
+}

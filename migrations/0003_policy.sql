@@ -1,0 +1,53 @@
+CREATE TABLE `approvals` (
+	`id` text PRIMARY KEY NOT NULL,
+	`tenant_id` text NOT NULL,
+	`asked_by` text NOT NULL,
+	`sandbox_id` text,
+	`action` text NOT NULL,
+	`request` text NOT NULL,
+	`hash` text NOT NULL,
+	`state` text NOT NULL,
+	`decided_by` text,
+	`decided_at` integer,
+	`created_at` integer NOT NULL,
+	`expires_at` integer NOT NULL
+);
+--> statement-breakpoint
+CREATE INDEX `approvals_by_tenant` ON `approvals` (`tenant_id`,`id`);--> statement-breakpoint
+CREATE INDEX `approvals_by_hash` ON `approvals` (`hash`);--> statement-breakpoint
+CREATE INDEX `approvals_by_expiry` ON `approvals` (`expires_at`);--> statement-breakpoint
+CREATE INDEX `approvals_waiting` ON `approvals` (`tenant_id`,`expires_at`) WHERE state = 'pending';--> statement-breakpoint
+CREATE UNIQUE INDEX `approvals_open` ON `approvals` (`hash`) WHERE state IN ('pending', 'approved');--> statement-breakpoint
+CREATE TABLE `profiles` (
+	`tenant_id` text NOT NULL,
+	`name` text NOT NULL,
+	`updated_at` integer NOT NULL,
+	`definition` text NOT NULL,
+	PRIMARY KEY(`tenant_id`, `name`)
+);
+--> statement-breakpoint
+CREATE TABLE `secrets` (
+	`tenant_id` text NOT NULL,
+	`name` text NOT NULL,
+	`updated_at` integer NOT NULL,
+	`sealed` text NOT NULL,
+	`hosts` text,
+	PRIMARY KEY(`tenant_id`, `name`)
+);
+--> statement-breakpoint
+CREATE TABLE `tenant_settings` (
+	`tenant_id` text PRIMARY KEY NOT NULL,
+	`approval_ms` integer,
+	`audit_retention_ms` integer,
+	`webhook_url` text,
+	`webhook_sealed` text
+);
+--> statement-breakpoint
+ALTER TABLE `sandboxes` ADD `rules` text DEFAULT '{"longestWaitMs":120000,"allowRoot":false,"locked":[]}' NOT NULL;--> statement-breakpoint
+ALTER TABLE `sandboxes` ADD `network` text DEFAULT '"off"' NOT NULL;--> statement-breakpoint
+ALTER TABLE `sandboxes` ADD `tier` text DEFAULT 'sandbox_edit' NOT NULL;--> statement-breakpoint
+ALTER TABLE `sandboxes` ADD `secrets` text DEFAULT '[]' NOT NULL;--> statement-breakpoint
+ALTER TABLE `sandboxes` ADD `created_by` text;--> statement-breakpoint
+ALTER TABLE `tokens` ADD `profiles` text;--> statement-breakpoint
+ALTER TABLE `tokens` ADD `sandbox_id` text;--> statement-breakpoint
+ALTER TABLE `tokens` ADD `max_tier` text DEFAULT 'sandbox_edit' NOT NULL;

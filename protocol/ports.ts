@@ -1,0 +1,2 @@
+export type RunnerPortMethods = Record<never, never>;
+export type GuestPortMethods = Record<never, never>;

@@ -1,0 +1,3 @@
+export type HubUsageMethods = Record<never, never>;
+export type RunnerUsageMethods = Record<never, never>;
+export type GuestUsageMethods = Record<never, never>;
