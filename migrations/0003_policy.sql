@@ -7,6 +7,7 @@ CREATE TABLE `approvals` (
 	`request` text NOT NULL,
 	`hash` text NOT NULL,
 	`state` text NOT NULL,
+	`used_for` text,
 	`decided_by` text,
 	`decided_at` integer,
 	`created_at` integer NOT NULL,
