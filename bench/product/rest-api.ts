@@ -24,7 +24,7 @@ function exitCodeOf({ end }: Exec): number | null {
 
 /** Drives the product by plain REST, with the default profile. */
 export function productContender(name: string, pid: number, http: Http, { backend, engine }: Variant): Contender {
-  const settings = { isolation: backend };
+  const settings = { isolation: backend, ...(backend === "host" && { network: "on", tier: "full_access" }) };
 
   async function remove(sandbox: string): Promise<void> {
     await http.send("DELETE", `${SANDBOXES}/${sandbox}`);

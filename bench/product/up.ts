@@ -15,6 +15,8 @@ export async function startUp(variant: Variant): Promise<Contender> {
     env: { ...OFFLINE_ENV, ...runnerEnv },
     isReady: () => existsSync(credentials),
   });
-  const { url, token } = JSON.parse(readFileSync(credentials, "utf8")) as { url: string; token: string };
+  const saved = JSON.parse(readFileSync(credentials, "utf8")) as Record<"url" | "token" | "adminToken", string>;
+  // Only an admin can grant the tier at which the host backend needs no approvals.
+  const [url, token] = [saved.url, variant.backend === "host" ? saved.adminToken : saved.token];
   return productContender("Sandplane", pid, connect(url, token), variant);
 }

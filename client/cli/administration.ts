@@ -1,16 +1,8 @@
 import type { Command } from "commander";
-import type { Quota, Runner, Sandplane, Scope, Tenant, Token } from "../sdk/index.ts";
-import { type ClientFlags, clientCommand, connect } from "./connect.ts";
+import type { Quota, Runner, Scope, Tenant, Token } from "../sdk/index.ts";
+import { admin, type ClientFlags, clientCommand, showing } from "./connect.ts";
 import { type Columns, printItem, printList, showPairs, showTime, warn } from "./print.ts";
 import { amount, duration, megabytes, type Pairs, pair } from "./values.ts";
-
-function admin(flags: ClientFlags): Sandplane {
-  return connect(flags, "adminToken");
-}
-
-function showing(parent: Command, usage: string, description: string): Command {
-  return clientCommand(parent, usage, description).option("--json", "print JSON");
-}
 
 function usageColumns<Item extends { used: Quota | null }>(total: (item: Item) => Quota): Columns<Item> {
   const share = (key: keyof Quota) => (item: Item) => `${item.used?.[key] ?? "?"}/${total(item)[key]}`;
@@ -22,6 +14,7 @@ const TOKEN_COLUMNS: Columns<Token> = {
   NAME: (token) => token.name,
   TENANT: (token) => token.tenantId,
   SCOPES: (token) => token.scopes.join(","),
+  ONLY: (token) => token.sandboxId ?? token.profiles?.join(","),
   EXPIRES: (token) => showTime(token.expiresAt),
   REVOKED: (token) => showTime(token.revokedAt),
 };
@@ -30,14 +23,33 @@ interface TenantFlags extends ClientFlags {
   tenant?: string;
 }
 
+interface TokenFlags extends TenantFlags {
+  scopes?: Scope[];
+  profiles?: string[];
+  sandbox?: string;
+  maxTier?: Token["maxTier"];
+  expires?: number;
+}
+
 function registerTokens(tokens: Command): void {
   showing(tokens, "create <name>", "create a token and print it, this once")
     .option("--tenant <id>", "the tenant that it acts for (default: the caller's)")
     .option("--scopes <list>", "what it may do, such as read,exec", (list) => list.split(","))
+    .option("--profiles <list>", "the only profiles whose sandboxes it can make or see", (list) => list.split(","))
+    .option("--sandbox <id>", "the only sandbox that it works in")
+    .option("--max-tier <tier>", "read_only, sandbox_edit (the default) or full_access")
     .option("--expires <duration>", "how long it lasts, such as 30d (default: for ever)", duration)
-    .action(async (name: string, flags: TenantFlags & { scopes?: Scope[]; expires?: number }) => {
-      const { tenant, scopes, expires } = flags;
-      const token = await admin(flags).tokens.create({ name, tenantId: tenant, scopes, expiresInMs: expires });
+    .action(async (name: string, flags: TokenFlags) => {
+      const { tenant, scopes, profiles, sandbox: sandboxId, maxTier, expires } = flags;
+      const token = await admin(flags).tokens.create({
+        name,
+        tenantId: tenant,
+        scopes,
+        profiles,
+        sandboxId,
+        maxTier,
+        expiresInMs: expires,
+      });
       await printItem(token, token.token, flags);
     });
   showing(tokens, "ls", "list tokens")

@@ -5,10 +5,12 @@ import { messageOf } from "../../protocol/errors.ts";
 import { hasCode, type SandboxHandle, Sandplane, SandplaneError } from "../sdk/index.ts";
 import { normalizeUrl } from "../sdk/settings.ts";
 import { defaultBase } from "./base.ts";
+import { warn } from "./print.ts";
 
 export interface ClientFlags {
   base?: string;
   json?: boolean;
+  waitForApproval?: boolean;
 }
 
 type Role = "token" | "adminToken";
@@ -18,7 +20,13 @@ export function clientCommand(parent: Command, usage: string, description: strin
   return parent
     .command(usage)
     .description(description)
-    .option("--base <dir>", "use the credentials that `sandplane up` wrote in this folder");
+    .option("--base <dir>", "use the credentials that `sandplane up` wrote in this folder")
+    .option("--wait-for-approval", "wait for a gated request to be decided, instead of failing");
+}
+
+/** Adds one that lists or shows. */
+export function showing(parent: Command, usage: string, description: string): Command {
+  return clientCommand(parent, usage, description).option("--json", "print JSON");
 }
 
 function readCredentials(base: string, role: Role): { url: string; token: string } {
@@ -38,14 +46,20 @@ function readCredentials(base: string, role: Role): { url: string; token: string
   return { url, token };
 }
 
-export function connect({ base }: ClientFlags, role: Role = "token"): Sandplane {
+export function connect({ base, ...flags }: ClientFlags, role: Role = "token"): Sandplane {
+  const waitForApproval =
+    flags.waitForApproval && ((id: string): void => warn(`waiting for: sandplane approvals approve ${id}`));
   const { SANDPLANE_URL: url, SANDPLANE_TOKEN: token } = base === undefined ? process.env : {};
-  if (url && token) return new Sandplane({ url, token });
+  if (url && token) return new Sandplane({ url, token, waitForApproval });
   const saved = readCredentials(base ?? defaultBase(), role);
   if (url && normalizeUrl(url) !== normalizeUrl(saved.url)) {
     throw new Error(`set SANDPLANE_TOKEN as well as SANDPLANE_URL: the saved token is only for ${saved.url}`);
   }
-  return new Sandplane({ url: saved.url, token: token || saved.token });
+  return new Sandplane({ url: saved.url, token: token || saved.token, waitForApproval });
+}
+
+export function admin(flags: ClientFlags): Sandplane {
+  return connect(flags, "adminToken");
 }
 
 /** A name may look like an id, so the id is tried first and wins. */

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { Artifact, CreateOptions, Command as ExecCommand, ForkOptions, StartOptions } from "../sdk/index.ts";
 import { envFile } from "./env-file.ts";
 import { artifact, type SeedFlags, withSeedFlags } from "./sources.ts";
-import { amount, duration, megabytes, mount, type Pairs, pair, variable } from "./values.ts";
+import { amount, duration, megabytes, mount, network, type Pairs, pair, repeated, variable } from "./values.ts";
 
 export interface SandboxFlags extends SeedFlags {
   profile?: string;
@@ -11,6 +11,8 @@ export interface SandboxFlags extends SeedFlags {
   arch?: CreateOptions["architecture"];
   minEnforcement?: CreateOptions["minEnforcement"];
   writableRoot?: boolean;
+  tier?: CreateOptions["tier"];
+  secret?: string[];
   mount?: CreateOptions["mounts"];
   network?: CreateOptions["network"];
   label?: Pairs;
@@ -44,7 +46,9 @@ export function withSandboxFlags(command: Command): Command {
     )
     .option("--arch <name>", "use only an amd64 or only an arm64 runner")
     .option("--min-enforcement <how>", "kernel refuses a runner whose limits are kept by a watchdog")
-    .option("--network <mode>", "off or on")
+    .option("--network <rule>", "off, on, or the hosts to allow, such as example.com,*.example.org:22", network)
+    .option("--tier <tier>", "read_only makes each exec and write need approval")
+    .option("--secret <name>", "give it this stored secret (repeatable)", repeated)
     .option("--runner-label <key=value>", "use only a runner with this label (repeatable)", pair);
   return withSeedFlags(withLimitFlags(command))
     .option("--snapshot <id>", "start with this snapshot's files")
@@ -58,10 +62,18 @@ export function limitsOf({ cpus, memory, pids, disk }: SandboxFlags): CreateOpti
 /** All but the seed, which is `fillingOf`'s. */
 export function sandboxOptions(flags: SandboxFlags): CreateOptions {
   const { profile, image, network, label: labels, runnerLabel: runnerLabels, artifact: artifacts, snapshot } = flags;
-  const { isolation, arch: architecture, minEnforcement, mount: mounts } = flags;
+  const { isolation, arch: architecture, minEnforcement, mount: mounts, tier, secret: secrets } = flags;
   return {
     ...{ profile, image, network, labels, runnerLabels, limits: limitsOf(flags), artifacts, snapshot },
-    ...{ isolation, architecture, minEnforcement, mounts, readOnlyRoot: flags.writableRoot ? false : undefined },
+    ...{
+      isolation,
+      architecture,
+      minEnforcement,
+      mounts,
+      tier,
+      secrets,
+      readOnlyRoot: flags.writableRoot ? false : undefined,
+    },
   };
 }
 
@@ -104,6 +116,8 @@ export function lifeOptions(flags: LifeFlags): ForkOptions {
 
 export interface ExecFlags extends EnvFlags {
   command?: string;
+  tool?: string;
+  param?: Pairs;
   cwd?: string;
   user?: StartOptions["user"];
   timeout?: number;
@@ -114,6 +128,8 @@ export function withExecFlags(command: Command): Command {
   return withEnvFlag(command)
     .argument("[argv...]", "the program and its arguments, after --")
     .option("-c, --command <text>", "run this with the shell, instead of argv")
+    .option("--tool <name>", "run one of the profile's tools, instead of argv")
+    .option("--param <name=value>", "a parameter of the tool (repeatable)", pair)
     .option("--cwd <path>", "working folder; a relative path is under /workspace")
     .option("-u, --user <name>", "user (the default), or root where the profile allows it")
     .option("--timeout <duration>", "end the command after this long, such as 30s (default: never)", duration)
@@ -125,10 +141,11 @@ export function execOptions(flags: ExecFlags): StartOptions {
   return { env: envOf(flags), cwd, user, timeoutMs: timeout || undefined, openStdin: interactive };
 }
 
-export function commandOf(argv: string[], { command }: ExecFlags): ExecCommand {
+export function commandOf(argv: string[], { command, tool, param }: ExecFlags): ExecCommand {
   // In `run grep -i x` the -i would silently become ours.
   const tail = process.argv.slice(process.argv.length - argv.length);
   if (argv.some((word, at) => word !== tail[at])) throw new Error("put -- between our options and the program");
-  if ((command === undefined) === (argv.length === 0)) throw new Error("give either -- PROGRAM ARGS... or -c COMMAND");
-  return command ?? argv;
+  if ([command, tool, argv[0]].filter((each) => each !== undefined).length !== 1 || (param && !tool))
+    throw new Error("give either -- PROGRAM ARGS... or -c COMMAND, or else --tool NAME");
+  return tool === undefined ? (command ?? argv) : { tool, params: param };
 }

@@ -1,5 +1,4 @@
 import { existsSync, mkdirSync, statSync } from "node:fs";
-import { text } from "node:stream/consumers";
 import type { Command } from "commander";
 import type { Registry } from "../../protocol/api/images.ts";
 import { messageOf } from "../../protocol/errors.ts";
@@ -8,6 +7,7 @@ import { runnerBases } from "./base.ts";
 import { type ClientFlags, clientCommand, connect } from "./connect.ts";
 import { type Columns, printItem, printList, showTime } from "./print.ts";
 import { shutdownSignal } from "./shutdown.ts";
+import { secretFromStdin } from "./values.ts";
 
 interface HostFlags {
   base?: string;
@@ -88,9 +88,8 @@ async function listOffered(flags: ClientFlags): Promise<void> {
 async function logIn(host: string, { username, ...flags }: ClientFlags & { username: string }): Promise<void> {
   const plane = connect(flags);
   // A terminal would show it as it is typed.
-  const password = process.stdin.isTTY ? "" : (await text(process.stdin)).replace(/\r?\n$/, "");
-  if (!password) throw new Error("pipe the password or token to stdin, as in: ... --username NAME < token.txt");
-  await plane.registries.login(host, { username, password });
+  const password = await secretFromStdin("the password or token");
+  await plane.registries.put(host, { username, password });
 }
 
 function hostCommand(parent: Command, usage: string, description: string): Command {
@@ -112,7 +111,7 @@ export function registerImages(program: Command): void {
     .requiredOption("-u, --username <name>", "the name at the registry")
     .action(logIn);
   clientCommand(images, "logout <host>", "remove the tenant's login for a registry").action(
-    (host: string, flags: ClientFlags) => connect(flags).registries.logout(host),
+    (host: string, flags: ClientFlags) => connect(flags).registries.delete(host),
   );
   clientCommand(images, "logins", "list the tenant's logins, without their passwords")
     .option("--json", "print JSON")

@@ -1,7 +1,8 @@
+import { buffer } from "node:stream/consumers";
 import { type Command, Option } from "commander";
 import { messageOf } from "../../protocol/errors.ts";
 import { newId } from "../../protocol/ids.ts";
-import type { CreateOptions, ExecHandle, SandboxHandle } from "../sdk/index.ts";
+import type { CreateOptions, ExecHandle, SandboxHandle, StartOptions } from "../sdk/index.ts";
 import { keepAlive, SAFETY_TTL_MS } from "../sdk/node/temporary.ts";
 import { type ClientFlags, clientCommand, connect, findSandbox } from "./connect.ts";
 import { cleanUp, isClosedPipe, OWN_FAILURE, reportError, signalCode } from "./exit.ts";
@@ -36,6 +37,13 @@ async function copyBack(sandbox: SandboxHandle, workdir: Workdir): Promise<boole
     warn(`sandbox ${sandbox.id} is kept: get its files with "sandplane cp ${sandbox.id}: DIR", then remove it`);
     return false;
   }
+}
+
+/** Where an exec needs approval, so does its input, which is therefore read whole and sent with it. */
+async function inputFor(sandbox: SandboxHandle, flags: ExecFlags): Promise<StartOptions> {
+  const options = execOptions(flags);
+  if (!flags.interactive || sandbox.info.tier !== "read_only") return options;
+  return { ...options, openStdin: false, stdin: await buffer(process.stdin) };
 }
 
 async function run(
@@ -75,8 +83,9 @@ async function run(
       if (!signal.aborted) throw error;
     });
     if (!prepared || signal.aborted) return signalCode(await interrupts.first);
+    const options = await inputFor(prepared, flags);
     started = true;
-    return foreground(await prepared.start(command, execOptions(flags)), interrupts, flags.interactive === true);
+    return foreground(await prepared.start(command, options), interrupts, options.openStdin === true);
   }
 
   const code = await Promise.race([work().catch(reportError), interrupts.second.then(signalCode)]);
@@ -100,7 +109,8 @@ async function exec(target: string, argv: string[], flags: ClientFlags & ExecFla
   if (flags.detach && flags.interactive) throw new Error("--detach cannot forward stdin: leave out -i");
   if (flags.json && !flags.detach) throw new Error("--json needs --detach");
   const sandbox = await findSandbox(connect(flags), target);
-  const start = (): Promise<ExecHandle> => sandbox.start(command, { ...execOptions(flags), id: flags.id });
+  const options = await inputFor(sandbox, flags);
+  const start = (): Promise<ExecHandle> => sandbox.start(command, { ...options, id: flags.id });
   if (flags.detach) {
     const { id } = await start();
     return printItem({ id, sandboxId: sandbox.id }, id, flags);
@@ -112,7 +122,7 @@ async function exec(target: string, argv: string[], flags: ClientFlags & ExecFla
 
   async function work(): Promise<number> {
     started = await start();
-    return foreground(started, interrupts, flags.interactive === true);
+    return foreground(started, interrupts, options.openStdin === true);
   }
   function failed(error: unknown): number {
     unwanted = isClosedPipe(error);

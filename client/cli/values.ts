@@ -1,4 +1,6 @@
+import { text as readAll } from "node:stream/consumers";
 import { InvalidArgumentError } from "commander";
+import type { Network } from "../../protocol/api/network.ts";
 import type { Mount } from "../../protocol/api/sandboxes.ts";
 
 export type Pairs = Record<string, string>;
@@ -50,4 +52,16 @@ export function variable(text: string, earlier: Pairs = {}): Pairs {
   const value = process.env[text];
   if (typeof value !== "string") throw new InvalidArgumentError("That variable is not set here.");
   return { ...earlier, [text]: value };
+}
+
+/** From stdin, so that it is in no argv and no shell history. */
+export async function secretFromStdin(what: string): Promise<string> {
+  const secret = process.stdin.isTTY ? "" : (await readAll(process.stdin)).replace(/(\r?\n)+$/, "");
+  if (!secret) throw new Error(`pipe ${what} to stdin, as in: ... < token.txt`);
+  return secret;
+}
+
+export function network(text: string): Network {
+  const word = text.toLowerCase();
+  return word === "off" || word === "on" ? word : { allow: text.split(",").map((host) => host.trim()) };
 }

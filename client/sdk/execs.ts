@@ -8,12 +8,12 @@ import type { CallOptions, Http } from "./http.ts";
 import { type Listing, type ListOptions, list } from "./listing.ts";
 import { bytesOf } from "./stdin.ts";
 
-/** A line for the shell, or a program and its arguments. */
-export type Command = string | readonly string[];
+/** A line for the shell, a program and its arguments, or one of the profile's tools. */
+export type Command = string | readonly string[] | { tool: string; params?: CreateExec["params"] };
 
 export interface StartOptions
   extends CallOptions,
-    Omit<CreateExec, "command" | "argv" | "stdin" | "encoding" | "wait"> {
+    Omit<CreateExec, "command" | "argv" | "tool" | "params" | "stdin" | "encoding" | "wait"> {
   stdin?: string | Uint8Array | undefined;
 }
 
@@ -58,7 +58,7 @@ export class Execs {
     const { id = newId("ex"), stdin, signal, ...rest } = options;
     const body = {
       ...rest,
-      ...(typeof command === "string" ? { command } : { argv: command }),
+      ...(typeof command === "string" ? { command } : "tool" in command ? command : { argv: command }),
       stdin: stdin !== undefined && rest.encoding === "base64" ? toBase64(bytesOf(stdin)) : stdin,
       id,
       wait,

@@ -1,4 +1,5 @@
-import { type ErrorBody, messageOf, SandplaneError } from "../../protocol/errors.ts";
+import type { Approval } from "../../protocol/api/approvals.ts";
+import { type ErrorBody, hasCode, messageOf, SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { Retry } from "./retry.ts";
 import type { Settings } from "./settings.ts";
@@ -81,11 +82,36 @@ export class Http {
         return result as Result;
       } catch (error) {
         request.signal?.throwIfAborted();
+        if (await this.#approved(error, request)) continue;
         if (request.once) throw error;
         if (request.patient && Date.now() - sentAt >= HELD_MS) retry.progressed();
         await retry.after(error);
       }
     }
+  }
+
+  async decisionOn(approvalId: string, signal: AbortSignal | undefined): Promise<Approval> {
+    const path = `/approvals/${segment(approvalId)}`;
+    for (;;) {
+      const approval = await this.call<Approval>({ method: "GET", path, query: { wait: true }, patient: true, signal });
+      if (approval.state !== "pending") return approval;
+    }
+  }
+
+  /** A gated request had no effect, so any can be sent again, unless its body was a stream. */
+  async #approved(error: unknown, { body, signal }: ApiRequest): Promise<boolean> {
+    const { waitForApproval } = this.#settings;
+    const approvalId = hasCode(error, "approval_required") && error.details.approvalId;
+    if (!approvalId || !waitForApproval || body instanceof ReadableStream) return false;
+    if (waitForApproval !== true) waitForApproval(approvalId);
+    const { state } = await this.decisionOn(approvalId, signal);
+    // If a request just like this one has used it, this one asks for its own.
+    if (state === "approved" || state === "used") return true;
+    throw new SandplaneError(
+      "forbidden",
+      `approval ${approvalId} ${state === "denied" ? "was denied" : "has expired"}`,
+      { approvalId },
+    );
   }
 
   /** Where a request goes and with what token, also for a WebSocket, which does not go through fetch. */

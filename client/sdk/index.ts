@@ -1,10 +1,14 @@
 // Only types come from protocol/api, which keeps zod out of users' bundles.
 export type { NewToken, Quota, Scope, Tenant, Token } from "../../protocol/api/access.ts";
+export type { Approval } from "../../protocol/api/approvals.ts";
 export type { Page } from "../../protocol/api/common.ts";
 export type { Exec, ExecEnd, ExecSummary, SignalName, StreamName } from "../../protocol/api/execs.ts";
 export type { FileChange, FileInfo } from "../../protocol/api/files.ts";
+export type { Network } from "../../protocol/api/network.ts";
+export type { Profile, PutProfile, Tool } from "../../protocol/api/profiles.ts";
 export type { NewRunner, Runner } from "../../protocol/api/runners.ts";
 export type { Sandbox, SandboxLimits, SandboxState } from "../../protocol/api/sandboxes.ts";
+export type { Secret } from "../../protocol/api/secrets.ts";
 export type { Snapshot } from "../../protocol/api/snapshots.ts";
 export type { Artifact, GitSeed } from "../../protocol/api/sources.ts";
 export { type ErrorCode, hasCode, SandplaneError } from "../../protocol/errors.ts";

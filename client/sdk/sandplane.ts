@@ -1,10 +1,12 @@
 import { Runners, Tenants, Tokens } from "./administration.ts";
+import { Approvals } from "./approvals.ts";
 import { Audit } from "./audit.ts";
 import { Http } from "./http.ts";
-import { Registries } from "./registries.ts";
+import { Profiles, Registries, Secrets } from "./named.ts";
 import { Sandboxes } from "./sandboxes.ts";
 import { type SandplaneOptions, settingsFrom } from "./settings.ts";
 import { Snapshots } from "./snapshots.ts";
+import { TenantSettings } from "./tenant-settings.ts";
 import { Usage } from "./usage.ts";
 
 /** A client of one control plane, acting with one token. */
@@ -18,6 +20,10 @@ export class Sandplane {
   readonly audit: Audit;
   readonly usage: Usage;
   readonly registries: Registries;
+  readonly profiles: Profiles;
+  readonly secrets: Secrets;
+  readonly approvals: Approvals;
+  readonly settings: TenantSettings;
 
   constructor(options: SandplaneOptions = {}) {
     const settings = settingsFrom(options);
@@ -30,6 +36,10 @@ export class Sandplane {
     this.runners = new Runners(http, "/runners");
     this.audit = new Audit(http);
     this.usage = new Usage(http);
-    this.registries = new Registries(http);
+    this.registries = new Registries(http, "/registries");
+    this.profiles = new Profiles(http, "/profiles");
+    this.secrets = new Secrets(http, "/secrets");
+    this.approvals = new Approvals(http);
+    this.settings = new TenantSettings(http);
   }
 }

@@ -9,6 +9,8 @@ export interface SandplaneOptions {
   fetch?: (url: string, init: RequestInit) => Promise<Response>;
   /** How long to keep retrying an operation that makes no progress. 30 s by default; 0 turns retries off. */
   retryMs?: number;
+  /** Makes a gated call wait for its approval, and then go on. A function is told each id. */
+  waitForApproval?: boolean | ((approvalId: string) => void) | undefined;
 }
 
 export type Settings = { [Key in keyof SandplaneOptions]-?: NonNullable<SandplaneOptions[Key]> };
@@ -36,5 +38,5 @@ export function settingsFrom(options: SandplaneOptions): Settings {
   if (!/^[\x20-\x7e]+$/.test(token)) throw new SandplaneError("invalid", "the token must be one line of ASCII text");
   const { retryMs = 30_000, fetch: send = (target, init) => fetch(target, init) } = options;
   if (!(retryMs >= 0)) throw new SandplaneError("invalid", "retryMs must be 0 or more");
-  return { url, token, retryMs, fetch: send };
+  return { url, token, retryMs, fetch: send, waitForApproval: options.waitForApproval ?? false };
 }

@@ -1,4 +1,4 @@
-import { and, eq, gt, inArray, lte, sql } from "drizzle-orm";
+import { and, eq, gt, inArray, lte, or, sql } from "drizzle-orm";
 import { partialTail, toHex, toText } from "../../protocol/bytes.ts";
 import { canonical } from "../../protocol/canonical.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
@@ -21,8 +21,8 @@ export interface Act {
   /** What must be the same too, but is not stored. */
   unshown?: unknown;
   bytes?: Uint8Array | undefined;
-  /** Sending it again has no further effect, so a retry needs no second approval. */
-  repeatable?: boolean;
+  /** Under this key, sending it again has no further effect, so a retry needs no second approval. */
+  repeatKey?: string | undefined;
 }
 
 async function describeBytes(bytes: Uint8Array): Promise<object> {
@@ -66,14 +66,14 @@ async function ask(
 
 /** Uses up an approval of this very request from this very token, or asks for one and throws. */
 export async function requireApproval(caller: Caller, sandboxId: string | null, act: Act): Promise<void> {
-  const { action, unshown, bytes, repeatable } = act;
+  const { action, unshown, bytes, repeatKey } = act;
   const request = { ...act.request, ...(bytes && { input: await describeBytes(bytes) }) };
   const hash = await sha256(canonical([actorOf(caller), action, sandboxId, request, unshown]));
   const approved = and(eq(approvals.state, "approved"), gt(approvals.expiresAt, Date.now()));
-  const usable = repeatable ? sql`(${approved} OR ${approvals.state} = 'used')` : approved;
+  const usable = repeatKey === undefined ? approved : or(approved, eq(approvals.usedFor, repeatKey));
   const used = await caller.db
     .update(approvals)
-    .set({ state: "used" })
+    .set({ state: "used", usedFor: repeatKey })
     .where(and(eq(approvals.hash, hash), usable))
     .returning({ id: approvals.id });
   if (used.length > 0) return;

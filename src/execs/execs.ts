@@ -48,12 +48,12 @@ export async function startExec(
   const [ref, stdin] = [{ sandboxId, id }, stdinOf(request)];
   const { rules } = await addressOf(caller, sandboxId);
   const process = processOf(applyRules(rules, request), rules);
-  const shown = { ...process, id: request.id, tool: request.tool };
+  const shown = { ...process, tool: request.tool };
   await gate(caller, sandboxId, {
     action: "exec.start",
     request: shown,
     bytes: stdin,
-    repeatable: request.id !== undefined,
+    repeatKey: id,
   });
   return inSandbox(caller, sandboxId, async (runner, address) => {
     const { result, output } = await runner
@@ -95,7 +95,7 @@ export async function writeStdin(
   { offset, close = false }: { offset?: number; close?: boolean },
 ): Promise<void> {
   const request = { execId: ref.id, offset, close };
-  await gate(caller, ref.sandboxId, { action: "exec.stdin", request, bytes, repeatable: offset !== undefined });
+  await gate(caller, ref.sandboxId, { action: "exec.stdin", request, bytes, repeatKey: offset?.toString() });
   return tell(caller, "exec.stdin", { ...ref, writeId: newId("rq"), offset, close }, bytes);
 }
 

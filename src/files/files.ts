@@ -18,14 +18,14 @@ export async function ask<Name extends keyof RunnerFileMethods>(
   return (await inSandbox(caller, params.sandboxId, (runner) => runner.request(method, params))).result;
 }
 
-/** `changeId` is ours, and differs between two sends of one request. */
+/** The ids differ between two sends of one change, and say nothing of what it does. */
 export function gateChange(
   caller: Caller,
   action: string,
-  params: { sandboxId: string; changeId?: string },
+  params: { sandboxId: string; changeId?: string; upload?: string },
   bytes?: Uint8Array,
 ): Promise<void> {
-  const { sandboxId, changeId: _, ...request } = params;
+  const { sandboxId, changeId: _, upload: __, ...request } = params;
   return gate(caller, sandboxId, { action, request, bytes });
 }
 

@@ -16,7 +16,7 @@ function problemWith(parameter: Parameter, value: unknown): string | undefined {
     return parameter.values.includes(value as string) ? undefined : `must be one of ${parameter.values.join(", ")}`;
   if (parameter.type === "integer") {
     const { min = 0, max = Number.MAX_SAFE_INTEGER } = parameter;
-    return Number.isInteger(value) && Number(value) >= min && Number(value) <= max
+    return /^-?\d{1,16}$/.test(`${value}`) && Number(value) >= min && Number(value) <= max
       ? undefined
       : `must be a whole number from ${min} to ${max}`;
   }

@@ -32,7 +32,7 @@ test("a named backend never falls back", async () => {
 test("with the operator's and the caller's consent it falls back to the host, and says why", async () => {
   const { api } = await failing({ SANDPLANE__RUNNER__HOST_FALLBACK: "true" });
   expect(await api.send("POST", "/v1/sandboxes")).toMatchObject(refusal(503, "no_runner"));
-  const sandbox = await api.create({ isolation: "host" });
+  const sandbox = await api.create({ isolation: "host", network: "on" });
   const told = { isolation: "host", fallbackReason: expect.stringMatching(/bubblewrap: .*; docker: .*; podman: /) };
   expect(await sandbox.get()).toMatchObject(told);
 });

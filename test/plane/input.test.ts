@@ -39,18 +39,6 @@ test.for([
   expect(await send(request, body)).toMatchObject(refusal(400, "invalid", { field }));
 });
 
-test.for([
-  ...Object.entries({
-    network: "on",
-    profile: "workstation",
-  }).map(([field, value]) => ["POST /v1/sandboxes", { [field]: value }]),
-  ["PATCH SANDBOX", { network: { allow: ["example.com"] } }],
-  ["POST /v1/tokens", { name: "t", sandboxId: "s" }],
-  ["POST /v1/approvals/one", {}],
-])("%s with %j is not supported yet", async ([request, body]) => {
-  expect(await send(request, body)).toMatchObject(refusal(400, "not_supported"));
-});
-
 test.for([["{"], ["name=one"], [[0x22, 0xff, 0x22]]])("the body %j is refused as not JSON", async ([bytes]) => {
   const notJson = refusal(400, "invalid", { message: expect.stringContaining("not JSON") });
   expect(await send("POST /v1/sandboxes", Buffer.from(bytes))).toMatchObject(notJson);

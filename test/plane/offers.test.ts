@@ -11,7 +11,18 @@ const noRunner = (text) => refusal(503, "no_runner", { message: expect.stringCon
 async function fleet() {
   const api = await stack.addTenant();
   const add = ({ offers = {}, methods = {}, ...claims } = {}) =>
-    addStandIn(stack, { tenantId: api.tenantId, methods, claims: { ...claims, offers: { ...OFFERS, ...offers } } });
+    addStandIn(stack, {
+      tenantId: api.tenantId,
+      methods,
+      claims: {
+        ...claims,
+        offers: {
+          ...OFFERS,
+          ...offers,
+          features: [...(claims.isolation === "host" ? [] : ["offline"]), "network", ...(offers.features ?? [])],
+        },
+      },
+    });
   const create = (settings = {}) => api.send("POST", "/v1/sandboxes", settings);
   return { api, add, create };
 }
@@ -31,6 +42,7 @@ describe.concurrent("placement by what runners offer", () => {
       { offers: { images: [`example.com/${"long/".repeat(20)}*`] } },
       "image example.com/long",
     ],
+    [{ network: { allow: ["example.com"] } }, { offers: { features: ["networkRules"] } }, "allow list"],
     [{ readOnlyRoot: false }, { offers: { features: ["writableRoot"] } }, "root filesystem writable"],
     [{ profile: "workstation", network: "off" }, { offers: { features: ALL_FEATURES } }, "allow root"],
     [{ profile: "offline_readonly" }, { offers: { features: ALL_FEATURES } }, "workspace read-only"],
@@ -55,13 +67,25 @@ describe.concurrent("placement by what runners offer", () => {
     const { api, add, create } = await fleet();
     await add({ isolation: "host", offers: { fallbackReason: "bubblewrap: not installed" } });
     expect(await create()).toMatchObject(noRunner('ask for isolation "host"'));
-    const { body } = await create({ isolation: "host" });
+    expect(await create({ isolation: "host" })).toMatchObject(noRunner('ask for network "on"'));
+    const { body } = await create({ isolation: "host", network: "on" });
     const told = { isolation: "host", fallbackReason: "bubblewrap: not installed" };
     expect(body).toMatchObject({ ...told, description: expect.stringContaining("isolation none") });
-    expect(await api.handle(body.id).exec("true")).toMatchObject(told);
+    expect(body.tier).toBe("read_only");
+    const trusted = await stack.admin.ok("POST", "/v1/tokens", {
+      name: "t",
+      tenantId: api.tenantId,
+      maxTier: "full_access",
+    });
+    const free = await apiClient(stack.url, trusted.token).create({
+      isolation: "host",
+      network: "on",
+      tier: "full_access",
+    });
+    expect(await free.exec("true")).toMatchObject(told);
     await add();
     await create();
-    expect((await create({ isolation: ["host", "bubblewrap"] })).body).toMatchObject({
+    expect((await create({ isolation: ["host", "bubblewrap"], network: "on" })).body).toMatchObject({
       isolation: "bubblewrap",
       fallbackReason: null,
     });

@@ -43,6 +43,8 @@ export const approvals = sqliteTable(
     hash: text("hash").notNull(),
     /** One that is pending or approved has expired once its time has passed, whatever this says. */
     state: text("state").$type<ApprovalState>().notNull(),
+    /** The key under which it was used, if repeating that has no effect. */
+    usedFor: text("used_for"),
     decidedBy: text("decided_by"),
     decidedAt: integer("decided_at"),
     createdAt: integer("created_at").notNull(),
