@@ -109,6 +109,9 @@ export async function createSandbox(
   const settings = resolveSettings(applied, profile, { image: source?.image ?? sources.image, boundSecrets });
   const row = await draft(caller, request, key, settings, sources);
   if (createIsGated(row.tier, row.setup.mounts) && !(await findEarlier(caller, request, row))) {
+    // Nobody should be asked to approve what cannot be made.
+    const refusal = await whyNotAdmitted(caller.db, row);
+    if (refusal) throw refusal;
     const { demands, setup, network, runnerLabels } = row;
     const shown = {
       mounts: setup.mounts,

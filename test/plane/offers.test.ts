@@ -128,9 +128,10 @@ describe.concurrent("placement by what runners offer", () => {
       });
     for (const [path, mode] of [["/srv/theirs"], ["/srv/database"], ["/srv"], ["/srv/data/a", "rw"]])
       expect(await mounting(path, mode)).toMatchObject(noRunner("mounts.roots"));
-    expect((await mounting("/srv//out/./a/", "rw")).body.mounts).toEqual([
+    expect(await mounting("/srv/out/a", "rw")).toMatchObject(refusal(403, "approval_required"));
+    expect((await mounting("/srv//data/./a/")).body.mounts).toEqual([
       { path: "/srv/out", target: "/workspace/out", mode: "ro" },
-      { path: "/srv/out/a", target: "/mnt/a", mode: "rw" },
+      { path: "/srv/data/a", target: "/mnt/a", mode: "ro" },
     ]);
     expect((await api.ok("GET", `/v1/runners/${runner.id}`)).offers.mountRoots).toEqual(mountRoots.slice(0, 2));
   });
