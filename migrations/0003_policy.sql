@@ -44,11 +44,32 @@ CREATE TABLE `tenant_settings` (
 	`webhook_sealed` text
 );
 --> statement-breakpoint
+CREATE TABLE `usage` (
+	`tenant_id` text NOT NULL,
+	`hour` integer NOT NULL,
+	`actor` text NOT NULL,
+	`profile` text NOT NULL,
+	`labels` text NOT NULL,
+	`cpu_ms` real NOT NULL,
+	`memory_mb_seconds` real NOT NULL,
+	`execs` integer NOT NULL,
+	PRIMARY KEY(`tenant_id`, `hour`, `actor`, `profile`, `labels`)
+);
+--> statement-breakpoint
+CREATE INDEX `usage_by_age` ON `usage` (`hour`);--> statement-breakpoint
+ALTER TABLE `runners` ADD `usage_sequence` integer DEFAULT 0 NOT NULL;--> statement-breakpoint
 ALTER TABLE `sandboxes` ADD `rules` text DEFAULT '{"longestWaitMs":120000,"allowRoot":false,"locked":[]}' NOT NULL;--> statement-breakpoint
 ALTER TABLE `sandboxes` ADD `network` text DEFAULT '"off"' NOT NULL;--> statement-breakpoint
 ALTER TABLE `sandboxes` ADD `tier` text DEFAULT 'sandbox_edit' NOT NULL;--> statement-breakpoint
 ALTER TABLE `sandboxes` ADD `secrets` text DEFAULT '[]' NOT NULL;--> statement-breakpoint
 ALTER TABLE `sandboxes` ADD `created_by` text;--> statement-breakpoint
+ALTER TABLE `tenants` ADD `max_execs` integer;--> statement-breakpoint
+ALTER TABLE `tenants` ADD `max_cpu_seconds_per_day` real;--> statement-breakpoint
+ALTER TABLE `tenants` ADD `max_snapshot_mb` integer;--> statement-breakpoint
+ALTER TABLE `tenants` ADD `max_requests_per_second` integer;--> statement-breakpoint
+ALTER TABLE `tenants` ADD `cpu_day` integer DEFAULT 0 NOT NULL;--> statement-breakpoint
+ALTER TABLE `tenants` ADD `cpu_ms` real DEFAULT 0 NOT NULL;--> statement-breakpoint
 ALTER TABLE `tokens` ADD `profiles` text;--> statement-breakpoint
 ALTER TABLE `tokens` ADD `sandbox_id` text;--> statement-breakpoint
-ALTER TABLE `tokens` ADD `max_tier` text DEFAULT 'sandbox_edit' NOT NULL;
+ALTER TABLE `tokens` ADD `max_tier` text DEFAULT 'sandbox_edit' NOT NULL;--> statement-breakpoint
+CREATE INDEX `execs_running` ON `execs` (`sandbox_id`) WHERE "end" IS NULL;
