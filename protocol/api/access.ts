@@ -13,16 +13,28 @@ export const Quota = z.strictObject({
 });
 export type Quota = z.infer<typeof Quota>;
 
+/** What only a tenant is limited in. Null, the default, is no limit. */
+export const Budgets = z.strictObject({
+  execs: z.int().min(0).max(1e9).nullable().describe("Running at once."),
+  cpuSecondsPerDay: z.number().min(0).max(1e12).nullable().describe("Measured, from 00:00 UTC."),
+  snapshotMb: z.int().min(0).max(1e9).nullable(),
+  requestsPerSecond: z.int().min(1).max(1e9).nullable(),
+});
+export type Budgets = z.infer<typeof Budgets>;
+
+export const TenantQuota = Quota.extend(Budgets.shape);
+export type TenantQuota = z.infer<typeof TenantQuota>;
+
 export const CreateTenant = z
-  .strictObject({ name: Name, quota: Quota.partial().optional() })
+  .strictObject({ name: Name, quota: TenantQuota.partial().optional() })
   .meta({ id: "CreateTenant" });
 export type CreateTenant = z.infer<typeof CreateTenant>;
 
-export const PatchTenant = z.strictObject({ quota: Quota.partial() }).meta({ id: "PatchTenant" });
+export const PatchTenant = z.strictObject({ quota: TenantQuota.partial() }).meta({ id: "PatchTenant" });
 export type PatchTenant = z.infer<typeof PatchTenant>;
 
 export const Tenant = z
-  .object({ id: z.string(), name: z.string(), quota: Quota, used: Quota, createdAt: Time })
+  .object({ id: z.string(), name: z.string(), quota: TenantQuota, used: Quota, createdAt: Time })
   .meta({ id: "Tenant" });
 export type Tenant = z.infer<typeof Tenant>;
 

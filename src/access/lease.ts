@@ -3,9 +3,10 @@ import { SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { Cache } from "../cache.ts";
 import { database } from "../db/database.ts";
-import { tokens } from "../db/schema.ts";
+import { tenants, tokens } from "../db/schema.ts";
 import type { Env } from "../env.ts";
 import type { Powers } from "../policy/policy.ts";
+import { STANDING, type Standing } from "../usage/standing.ts";
 import { adminSecret, sha256 } from "./secrets.ts";
 
 export interface Principal extends Powers {
@@ -13,6 +14,7 @@ export interface Principal extends Powers {
   tokenId: string | null;
   tenantId: string;
   expiresAt: number | null;
+  standing: Standing;
 }
 
 interface Grant {
@@ -20,7 +22,7 @@ interface Grant {
   until: number;
 }
 
-const ADMIN: Principal = {
+const ADMIN: Omit<Principal, "standing"> = {
   tokenId: null,
   tenantId: "default",
   scopes: ["admin"],
@@ -38,11 +40,21 @@ export function forgetLeases(): void {
 }
 
 async function lookUp(env: Env, secret: string): Promise<Principal> {
-  const hash = await sha256(secret);
+  const [db, hash] = [database(env), await sha256(secret)];
   // Comparing hashes keeps the time that it takes from saying anything about the secret.
-  if (hash === (await sha256(adminSecret(env)))) return ADMIN;
-  const token = await database(env).select().from(tokens).where(eq(tokens.hash, hash)).get();
-  if (!token) throw new SandplaneError("unauthorized", "the token is not known");
+  if (hash === (await sha256(adminSecret(env)))) {
+    const standing = await db.select(STANDING).from(tenants).where(eq(tenants.id, ADMIN.tenantId)).get();
+    if (!standing) throw new Error(`the record has no tenant ${ADMIN.tenantId}`);
+    return { ...ADMIN, standing };
+  }
+  const found = await db
+    .select({ token: tokens, standing: STANDING })
+    .from(tokens)
+    .innerJoin(tenants, eq(tenants.id, tokens.tenantId))
+    .where(eq(tokens.hash, hash))
+    .get();
+  if (!found) throw new SandplaneError("unauthorized", "the token is not known");
+  const { token, standing } = found;
   if (token.revokedAt !== null) throw new SandplaneError("unauthorized", "the token was revoked");
   if ((token.expiresAt ?? Infinity) <= Date.now()) throw new SandplaneError("unauthorized", "the token has expired");
   const { id: tokenId, tenantId, scopes, profiles, sandboxId, expiresAt } = token;
@@ -53,6 +65,7 @@ async function lookUp(env: Env, secret: string): Promise<Principal> {
     profiles,
     sandboxId,
     expiresAt,
+    standing,
     maxTier: scopes.includes("admin") ? "full_access" : token.maxTier,
   };
 }

@@ -1,5 +1,5 @@
 import { desc, eq } from "drizzle-orm";
-import type { CreateTenant, PatchTenant, Quota, Tenant } from "../../protocol/api/access.ts";
+import type { Budgets, CreateTenant, PatchTenant, Quota, Tenant } from "../../protocol/api/access.ts";
 import type { Page } from "../../protocol/api/common.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
 import { newId } from "../../protocol/ids.ts";
@@ -10,11 +10,18 @@ import { type PageRequest, page, pastCursor } from "../http/paging.ts";
 import { hasScope } from "../policy/policy.ts";
 import { applyDeadlines } from "../sandboxes/deadlines.ts";
 import type { Caller } from "./caller.ts";
+import { forgetLeases } from "./lease.ts";
 
 const DEFAULT_QUOTA: Quota = { sandboxes: 1000, cpus: 256, memoryMb: 262_144 };
 
+function budgetsOf<From extends Partial<Budgets>>(from: From): Pick<From, keyof Budgets> {
+  const { execs, cpuSecondsPerDay, snapshotMb, requestsPerSecond } = from;
+  return { execs, cpuSecondsPerDay, snapshotMb, requestsPerSecond };
+}
+
 function view(row: TenantRow): Tenant {
-  return { id: row.id, name: row.name, quota: maxOf(row), used: usedOf(row), createdAt: isoTime(row.createdAt) };
+  const quota = { ...maxOf(row), ...budgetsOf(row) };
+  return { id: row.id, name: row.name, quota, used: usedOf(row), createdAt: isoTime(row.createdAt) };
 }
 
 /** Only an admin can see a tenant other than its own. */
@@ -25,8 +32,9 @@ export async function findTenant(caller: Caller, id: string): Promise<TenantRow>
   return row;
 }
 
-export async function createTenant({ db }: Caller, { name, quota }: CreateTenant): Promise<Tenant> {
-  const values = { id: newId("tn"), name, createdAt: Date.now(), ...toMaxima({ ...DEFAULT_QUOTA, ...quota }) };
+export async function createTenant({ db }: Caller, { name, quota = {} }: CreateTenant): Promise<Tenant> {
+  const maxima = { ...toMaxima({ ...DEFAULT_QUOTA, ...quota }), ...budgetsOf(quota) };
+  const values = { id: newId("tn"), name, createdAt: Date.now(), ...maxima };
   const [row] = await db.insert(tenants).values(values).onConflictDoNothing().returning();
   if (!row) throw new SandplaneError("conflict", `a tenant is already named ${name}`, { field: "name" });
   return view(row);
@@ -50,7 +58,9 @@ export async function patchTenant(caller: Caller, id: string, { quota }: PatchTe
     maxSandboxes: sandboxes ?? tenants.maxSandboxes,
     maxMillicpus: cpus && toMillicpus(cpus),
     maxMemoryMb: memoryMb,
+    ...budgetsOf(quota),
   };
   await caller.db.update(tenants).set(change).where(eq(tenants.id, id));
+  forgetLeases();
   return getTenant(caller, id);
 }

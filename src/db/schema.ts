@@ -25,6 +25,13 @@ export const tenants = sqliteTable("tenants", {
   name: text("name").notNull().unique(),
   ...allowance,
   createdAt: integer("created_at").notNull(),
+  execs: integer("max_execs"),
+  cpuSecondsPerDay: real("max_cpu_seconds_per_day"),
+  snapshotMb: integer("max_snapshot_mb"),
+  requestsPerSecond: integer("max_requests_per_second"),
+  /** The start of the UTC day in which it used `cpuMs`. */
+  cpuDay: integer("cpu_day").notNull().default(0),
+  cpuMs: real("cpu_ms").notNull().default(0),
 });
 
 export const tokens = sqliteTable(
@@ -63,6 +70,8 @@ export const runners = sqliteTable("runners", {
   /** Until then, an offline runner is taken to be reconnecting. */
   expectedUntil: integer("expected_until"),
   offers: text("offers", { mode: "json" }).$type<Offers>(),
+  /** That of the last batch of usage that was counted. */
+  usageSequence: integer("usage_sequence").notNull().default(0),
 });
 
 /** What a sandbox was filled from. A seed is kept as a hash, and an artifact without its URL, for they can be secret. */
@@ -169,6 +178,7 @@ export const execs = sqliteTable(
     primaryKey({ columns: [table.sandboxId, table.id] }),
     index("execs_by_sandbox").on(table.sandboxId, table.startedAt, table.id),
     index("execs_by_age").on(table.startedAt),
+    index("execs_running").on(table.sandboxId).where(sql`"end" IS NULL`),
   ],
 );
 

@@ -85,6 +85,6 @@ describe.concurrent("quotas", () => {
     const path = `/v1/tenants/${(await stack.addTenant()).tenantId}`;
     const changes = [{}, ...TOTALS.map((total) => ({ [total]: ROOM_FOR_THREE[total] }))];
     await Promise.all(changes.map((quota) => stack.admin.ok("PATCH", path, { quota })));
-    expect((await stack.admin.ok("GET", path)).quota).toEqual(ROOM_FOR_THREE);
+    expect((await stack.admin.ok("GET", path)).quota).toMatchObject(ROOM_FOR_THREE);
   });
 });
