@@ -30,7 +30,7 @@ async function listen(port: number, { waiting, changed }: Listener): Promise<num
 }
 
 /** Copies both ways, until each side has ended. */
-async function carry(socket: Socket, call: Call): Promise<void> {
+export async function carry(socket: Socket, call: Call): Promise<void> {
   const outward = async (): Promise<void> => {
     await call.send(TunnelChannel.opened, MARK);
     for await (const bytes of socket.iterator({ destroyOnReturn: false })) await call.send(TunnelChannel.data, bytes);
