@@ -44,6 +44,19 @@ CREATE TABLE `tenant_settings` (
 	`webhook_sealed` text
 );
 --> statement-breakpoint
+CREATE TABLE `previews` (
+	`id` text PRIMARY KEY NOT NULL,
+	`sandbox_id` text NOT NULL,
+	`port` integer NOT NULL,
+	`public` integer NOT NULL,
+	`hash` text NOT NULL,
+	`token_id` text,
+	`created_at` integer NOT NULL,
+	`expires_at` integer NOT NULL
+);
+--> statement-breakpoint
+CREATE INDEX `previews_by_sandbox` ON `previews` (`sandbox_id`,`port`);--> statement-breakpoint
+CREATE INDEX `previews_by_expiry` ON `previews` (`expires_at`);--> statement-breakpoint
 CREATE TABLE `usage` (
 	`tenant_id` text NOT NULL,
 	`hour` integer NOT NULL,
