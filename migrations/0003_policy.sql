@@ -1,3 +1,24 @@
+CREATE TABLE `audit` (
+	`tenant_id` text NOT NULL,
+	`id` text NOT NULL,
+	`at` integer NOT NULL,
+	`actor` text NOT NULL,
+	`action` text NOT NULL,
+	`sandbox_id` text,
+	`target` text,
+	`outcome` text NOT NULL,
+	`code` text,
+	`approval_id` text,
+	`count` integer NOT NULL,
+	`details` text NOT NULL,
+	`revision` integer NOT NULL,
+	PRIMARY KEY(`tenant_id`, `id`)
+);
+--> statement-breakpoint
+CREATE INDEX `audit_by_actor` ON `audit` (`tenant_id`,`actor`,`id`);--> statement-breakpoint
+CREATE INDEX `audit_by_action` ON `audit` (`tenant_id`,`action`,`id`);--> statement-breakpoint
+CREATE INDEX `audit_by_sandbox` ON `audit` (`tenant_id`,`sandbox_id`,`id`) WHERE sandbox_id IS NOT NULL;--> statement-breakpoint
+CREATE INDEX `audit_by_outcome` ON `audit` (`tenant_id`,`outcome`,`id`) WHERE outcome != 'ok';--> statement-breakpoint
 CREATE TABLE `approvals` (
 	`id` text PRIMARY KEY NOT NULL,
 	`tenant_id` text NOT NULL,
