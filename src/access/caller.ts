@@ -1,3 +1,4 @@
+import type { Facts } from "../audit/entry.ts";
 import { type Database, database } from "../db/database.ts";
 import type { Env } from "../env.ts";
 import { Lease, type Principal } from "./lease.ts";
@@ -12,6 +13,8 @@ export interface Caller extends Principal {
   signal: AbortSignal;
   /** Lets work finish even if the client leaves. */
   waitUntil(work: Promise<unknown>): void;
+  /** Adds to the request's audit entry. A caller has one if it came through `audited`. */
+  note?: (facts: Facts) => void;
 }
 
 export async function authenticate(

@@ -1,7 +1,10 @@
 import type { Context } from "hono";
 import { z } from "zod";
 import type { Scope } from "../../protocol/api/access.ts";
-import { authenticate, type Caller } from "../access/caller.ts";
+import type { Caller } from "../access/caller.ts";
+import { IN_SANDBOX } from "../audit/actions.ts";
+import { audited } from "../audit/audited.ts";
+import { Describer } from "../audit/describe.ts";
 import type { Env } from "../env.ts";
 import { requireScope, requireUnbound } from "../policy/policy.ts";
 import { limitRate } from "../usage/budgets.ts";
@@ -53,31 +56,32 @@ function queryOf(context: HttpContext): unknown {
   return Object.fromEntries(entries.map(([name, values = []]) => [name, values.length === 1 ? values[0] : values]));
 }
 
-/** One description serves the token check, validation and OpenAPI, so that no route can lack any of them. */
+/** One description serves the token check, the audit log, validation and OpenAPI, so that no route can lack any. */
 export function route<const Spec extends RouteDescription & { scope: Scope | "any" }>(
   spec: Spec,
   handler: (input: Input<Spec>) => Promise<unknown>,
 ): Route {
   const status = Number(Object.keys(spec.answers)[0]);
-  const handle = async (context: HttpContext): Promise<Response> => {
+  const describe = new Describer(spec);
+  const serve = async (context: HttpContext, caller: Caller): Promise<unknown> => {
     const request = context.req.raw;
-    const caller = await authenticate(context.env, request, context.executionCtx);
-    limitRate(caller);
-    if (spec.scope !== "any") requireScope(caller, spec.scope);
-    if (!(spec.forBound ?? spec.path.startsWith("/v1/sandboxes/{id}"))) requireUnbound(caller);
-    const serve = async (): Promise<unknown> =>
-      handler({
-        caller,
-        request,
-        params: context.req.param(),
-        query: parse(spec.query ?? NO_QUERY, queryOf(context), "query"),
-        headers: spec.headers && parse(spec.headers, context.req.header(), "headers"),
-        body: typeof spec.body === "object" ? parse(spec.body, await readJson(request), "body") : undefined,
-      } as Input<Spec>);
-    // Whatever a request waits for, it ends with its token.
-    const answer = await caller.lease.during(serve());
-    if (answer instanceof Response) return answer;
-    return answer === undefined ? new Response(null, { status }) : Response.json(answer, { status });
+    const query = parse(spec.query ?? NO_QUERY, queryOf(context), "query");
+    const headers = spec.headers && parse(spec.headers, context.req.header(), "headers");
+    const body = typeof spec.body === "object" ? parse(spec.body, await readJson(request), "body") : undefined;
+    caller.note?.(describe.input(query, body as Record<string, unknown> | undefined));
+    const answer = await handler({ caller, request, params: context.req.param(), query, headers, body } as Input<Spec>);
+    caller.note?.(await describe.answer(answer));
+    return answer;
   };
+  const handle = (context: HttpContext): Promise<Response> =>
+    audited(context.env, context.req.raw, context.executionCtx, describe.path(context.req.param()), async (caller) => {
+      limitRate(caller);
+      if (spec.scope !== "any") requireScope(caller, spec.scope);
+      if (!(spec.forBound ?? spec.path.startsWith(IN_SANDBOX))) requireUnbound(caller);
+      // Whatever a request waits for, it ends with its token.
+      const answer = await caller.lease.during(serve(context, caller));
+      if (answer instanceof Response) return answer;
+      return answer === undefined ? new Response(null, { status }) : Response.json(answer, { status });
+    });
   return { ...spec, handle };
 }

@@ -21,21 +21,26 @@ test("a warm exec waits on no D1 query, and makes no write or alarm in the hub",
   await sandbox.exec("true");
 
   const before = await probe.seen();
-  const [results, after] = await probe.withD1Blocked(async () => [
-    await atOnce(10, (index) => sandbox.exec(`echo ${index}`)),
-    await probe.seen(),
-  ]);
+  const [results, after] = await probe.withD1Blocked(async () => {
+    const answers = [await atOnce(10, (index) => sandbox.exec(`echo ${index}`)), await probe.seen()];
+    // Nor does one wait for the audit log's write, once that is stuck.
+    await expect.poll(async () => (await probe.seen()).auditWrites).toBeGreaterThan(before.auditWrites);
+    await sandbox.exec("true");
+    return answers;
+  });
   expect(results.map(({ stdout }) => stdout).join("")).toBe("0\n1\n2\n3\n4\n5\n6\n7\n8\n9\n");
   for (const counter of ["workerQueries", "hubWrites", "hubAlarms"]) {
     expect(before[counter], `${counter} counts`).toBeGreaterThan(0);
     expect(after[counter] - before[counter], counter).toBe(0);
   }
 
-  await expect.poll(() => probe.sql("SELECT id FROM execs WHERE sandbox_id = ? AND end NOT NULL", id)).toHaveLength(11);
+  await expect.poll(() => probe.sql("SELECT id FROM execs WHERE sandbox_id = ? AND end NOT NULL", id)).toHaveLength(12);
   const reported = await probe.seen();
-  expect(reported.hubQueries - before.hubQueries).toBeLessThanOrEqual(3);
+  expect(reported.hubQueries - before.hubQueries).toBeLessThanOrEqual(4);
   expect(reported.hubWrites).toBe(before.hubWrites);
-  expect((await tenant.ok("GET", `${path}/execs`)).items).toHaveLength(11);
+  expect((await tenant.ok("GET", `${path}/execs`)).items).toHaveLength(12);
+  const audited = await stack.admin.ok("GET", `/v1/audit?tenantId=${tenant.tenantId}&action=exec.start&outcome=ok`);
+  expect(audited.items).toHaveLength(12);
 });
 
 test("an idle hub hibernates, and wakes with the same socket", async ({ onTestFinished }) => {

@@ -6,6 +6,8 @@ import product, { Hub as ProductHub } from "../../src/index.ts";
 const seen = {
   workerQueries: 0,
   hubQueries: 0,
+  auditWrites: 0,
+  lastAuditRead: null,
   hubWrites: 0,
   hubAlarms: 0,
   constructions: {},
@@ -21,7 +23,9 @@ globalThis.setTimeout = (work, ms) => realTimeout(work, faults.hurry && ms > 60_
 
 function watchedEnv(env, counter) {
   const gate = async (statements) => {
-    seen[counter]++;
+    const [{ sql: first, values: bound }] = statements;
+    seen[first.startsWith("INSERT INTO audit") ? "auditWrites" : counter]++;
+    if (/^select .* from "audit"/.test(first)) seen.lastAuditRead = [first, ...bound];
     while (faults.blockD1) await scheduler.wait(10);
     const text = JSON.stringify(statements.map(({ sql, values }) => [sql, values]));
     if (faults.failD1?.every((part) => text.includes(part))) throw new Error("D1_ERROR: Network connection lost.");
