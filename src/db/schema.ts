@@ -191,7 +191,7 @@ export const snapshots = sqliteTable(
     runnerId: text("runner_id").notNull(),
     name: text("name"),
     idempotencyKey: text("idempotency_key"),
-    state: text("state").$type<"creating" | "ready" | "removing">().notNull(),
+    state: text("state").$type<"creating" | "ready" | "refused" | "removing">().notNull(),
     format: integer("format").notNull(),
     bytes: integer("bytes").notNull(),
     sha256: text("sha256").notNull(),
