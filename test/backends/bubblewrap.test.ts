@@ -9,6 +9,7 @@ import { refusal } from "../support/fixture.ts";
 import { startRegistry } from "../support/registry.ts";
 import { IS_ROOT, ORDINARY_UID } from "../support/runner.ts";
 import { startStack } from "../support/stack.ts";
+import { addTrustedTenant, UNASKED } from "../support/trusted.ts";
 
 const [stack, registry] = await Promise.all([startStack({ runner: false }), startRegistry()]);
 afterAll(() => Promise.all([stack.stop(), registry.stop()]));
@@ -34,7 +35,7 @@ function folderIn(parent, owner) {
 function useRunner(ordinary) {
   const site = {};
   beforeAll(async () => {
-    site.api = await stack.addTenant();
+    site.api = await addTrustedTenant(stack);
     site.granted = folderIn(stack.folder, 0);
     mkdirSync(join(site.granted, "outer/inner"), { recursive: true });
     const script = `mount -t ramfs -o mode=777 none "$0/outer/inner" && echo text >"$0/outer/inner/file" && exec "$@"`;
@@ -50,7 +51,7 @@ function useRunner(ordinary) {
     });
   });
   site.create = async (settings) => {
-    const box = await site.api.create(settings);
+    const box = await site.api.create({ ...UNASKED, ...settings });
     onTestFinished(() => box.delete());
     return { ...box, sh: (command) => outputOf(box, command), stop: () => site.api.ok("POST", `${box.path}/stop`) };
   };
@@ -224,6 +225,7 @@ it("advertises no feature that fails its trial, and says why", async () => {
   );
   expect(runner.log).toMatch(/no writableRoot: .*broken/);
   const { features } = (await stack.admin.ok("GET", "/v1/runners")).items.find(({ id }) => id === runner.id).offers;
-  expect(features.filter((name) => name !== "root").sort()).toEqual(["mounts", "readOnlyWorkspace"]);
+  expect(features).toEqual(expect.arrayContaining(["mounts", "readOnlyWorkspace"]));
+  expect(features).not.toContain("writableRoot");
   expect(await outputOf(await api.create(), "echo ok")).toBe("ok\n");
 });

@@ -5,7 +5,6 @@ import { archiveUrl, tarOf } from "../archive/samples.ts";
 import { sleeper } from "../conformance/fixtures.ts";
 import { ALL_AREAS, conformance, enforcedBy } from "../conformance/index.ts";
 import { bytesOf, outputOf } from "../runner/observe.ts";
-import { apiClient } from "../support/api.ts";
 import { refusal } from "../support/fixture.ts";
 import { IS_ROOT } from "../support/runner.ts";
 
@@ -104,12 +103,8 @@ function onlyOnHost(it) {
 }
 
 const onHost = (ordinary) => ({
-  start: async ({ stack, api, addRunner }) => {
-    const grant = { name: "trusted", tenantId: api.tenantId, maxTier: "full_access" };
-    Object.assign(api, apiClient(stack.url, (await stack.admin.ok("POST", "/v1/tokens", grant)).token));
-    return addRunner({ ordinary, env: { SANDPLANE__RUNNER__BACKEND: "host" } });
-  },
-  settings: { network: "on", tier: "full_access" },
+  start: ({ addRunner }) => addRunner({ ordinary, env: { SANDPLANE__RUNNER__BACKEND: "host" } }),
+  settings: { network: "on" },
   expects: { isolation: "host", enforcement: enforcedBy("watchdog"), features: [] },
   more: onlyOnHost,
 });

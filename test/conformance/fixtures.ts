@@ -9,6 +9,7 @@ import type { Api } from "../support/api.ts";
 import type { TestRegistry } from "../support/registry.ts";
 import type { TestRunner } from "../support/runner.ts";
 import type { Stack } from "../support/stack.ts";
+import { UNASKED } from "../support/trusted.ts";
 
 export interface Expects {
   isolation: Isolation;
@@ -44,7 +45,7 @@ export function withFixtures(site: Site) {
     ...(isolation === "host" && { isolation }),
     ...(Object.values(enforcement).includes("none") && { minEnforcement: "none" }),
   };
-  const request = (settings = {}) => ({ ...consent, ...site.settings, ...settings });
+  const request = (settings = {}) => ({ ...UNASKED, ...consent, ...site.settings, ...settings });
   let shared: ReturnType<typeof sandboxWithFiles> | undefined;
 
   return test.extend({

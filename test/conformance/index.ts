@@ -4,6 +4,7 @@ import { afterAll, beforeAll, describe } from "vitest";
 import { startRegistry } from "../support/registry.ts";
 import type { RunnerOptions, TestRunner } from "../support/runner.ts";
 import { type Stack, startStack } from "../support/stack.ts";
+import { addTrustedTenant } from "../support/trusted.ts";
 import { cleanUp } from "./clean-up.ts";
 import { exec } from "./exec.ts";
 import { expectingFaults } from "./faults.ts";
@@ -39,7 +40,7 @@ export interface Conformance {
   start(starting: Starting): Promise<unknown>;
   /** Ends what `start` made besides the stack's own runners, after those have gone. */
   stop?(): unknown;
-  /** Exactly what the runner must advertise. */
+  /** Exactly what the runner must advertise, besides the network features that follow from its isolation. */
   expects: Expects;
   areas?: Area[];
   /** More fields for every create. */
@@ -70,7 +71,7 @@ export function conformance({
     const site = { expects, ...given } as Site;
     beforeAll(async () => {
       const stack = await startStack({ runner: false });
-      Object.assign(site, { stack, api: await stack.addTenant(), granted: join(stack.folder, "granted") });
+      Object.assign(site, { stack, api: await addTrustedTenant(stack), granted: join(stack.folder, "granted") });
       mkdirSync(site.granted);
       chmodSync(site.granted, 0o777);
       if (areas.includes("images") || areas.includes("root")) site.registry = await startRegistry();

@@ -14,7 +14,8 @@ export function offers(it, { isolation, enforcement, features }) {
     // The log says why it falls short.
     const log = site.runner?.log;
     expect(items, log).toMatchObject([{ state: "online", isolation, enforcement }]);
-    expect(items[0].offers.features.toSorted(), log).toEqual(features.toSorted());
+    const network = isolation === "host" ? ["network"] : ["offline", "network", "networkRules"];
+    expect(items[0].offers.features.toSorted(), log).toEqual([...features, ...network].toSorted());
   });
 }
 
