@@ -161,14 +161,14 @@ describe.skipIf(!IS_ROOT)(`under a root daemon${ROOT_ONLY}`, () => {
 
   it("refuses a workstation a writable folder of root's", async () => {
     const mounts = [{ path: folderIn(site.granted, 0), target: "data", mode: "rw" }];
-    expect(await site.api.send("POST", "/v1/sandboxes", { ...WORKSTATION, mounts })).toMatchObject(
+    expect(await site.api.send("POST", "/v1/sandboxes", { ...UNASKED, ...WORKSTATION, mounts })).toMatchObject(
       refusal(403, "forbidden", { message: expect.stringContaining("give it another owner") }),
     );
   });
 
   it("says why a filesystem that cannot map owners cannot be mounted writable", async () => {
     const mounts = [{ path: join(site.granted, "outer/inner"), target: "data", mode: "rw" }];
-    await expect(site.api.create({ mounts })).rejects.toThrow(/can only be mounted ro.*no idmapped mounts/);
+    await expect(site.create({ mounts })).rejects.toThrow(/can only be mounted ro.*no idmapped mounts/);
   });
 
   it("counts the root's changes toward the disk limit, and starts again when that is full", async () => {

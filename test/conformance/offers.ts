@@ -4,7 +4,7 @@ import { refusal } from "../support/fixture.ts";
 export const NEEDING = {
   root: { profile: "workstation", network: "off" },
   writableRoot: { readOnlyRoot: false },
-  readOnlyWorkspace: { profile: "offline_readonly" },
+  readOnlyWorkspace: { profile: "offline_readonly", network: "off" },
 };
 
 /** What is expected decides which tests run, so the runner is held to it. */
