@@ -10,7 +10,7 @@ import type { Denial } from "./denials.ts";
 import type { RunnerFileMethods } from "./files.ts";
 import { LIMITS } from "./limits.ts";
 import type { RunnerPortMethods } from "./ports.ts";
-import type { HubUsageMethods, RunnerUsageMethods } from "./usage.ts";
+import type { HubUsageMethods, Payer, RunnerUsageMethods } from "./usage.ts";
 
 /** The version of the link between a runner and its hub. It changes when either side could misread the other. */
 export const PROTOCOL_VERSION = 3;
@@ -45,6 +45,8 @@ export const ExecReport = z.object({
   end: ExecEnd.nullable(),
   stdoutBytes: Size,
   stderrBytes: Size,
+  /** The id of the token that started it, or `admin`. */
+  actor: Id.optional(),
 });
 export type ExecReport = z.infer<typeof ExecReport>;
 
@@ -191,7 +193,7 @@ export interface SandboxMethods {
 
 export interface ExecMethods {
   /** Takes stdin as its input. Without `wait` the result is null. A wait gives up after `LIMITS.longPollMs`. */
-  "exec.start": { params: ExecRef & { process: ProcessSpec; wait: boolean }; result: ExecResult | null };
+  "exec.start": { params: ExecRef & { process: ProcessSpec; wait: boolean; payer: Payer }; result: ExecResult | null };
   "exec.get": { params: ExecRef & { wait: boolean }; result: ExecResult };
   /** Sends one byte on the data channel once the offsets are known to be good, and then the output. */
   "exec.read": { params: ExecRef & { from: Offsets; follow: boolean }; result: ExecReport };

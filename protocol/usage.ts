@@ -58,6 +58,10 @@ export function refuseSpentCpu(cpu: CpuAllowance | undefined): void {
 export const Reading = z.object({ cpuMs: Amount, memoryBytes: Amount, pids: z.int().min(0) });
 export type Reading = z.infer<typeof Reading>;
 
+export function atRest(state: Metrics["state"]): Metrics {
+  return { state, cpus: 0, cpuSeconds: 0, memoryMb: 0, pids: 0, diskMb: null, measuredBy: null };
+}
+
 export interface HubUsageMethods {
   /** Answers by sandbox, for those of the batch whose tenants have a cpu budget. */
   usage: { params: UsageBatch; result: Record<string, CpuAllowance> };

@@ -1,4 +1,15 @@
-import { chmodSync, chownSync, existsSync, mkdirSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
+import {
+  accessSync,
+  chmodSync,
+  chownSync,
+  constants,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmdirSync,
+  writeFileSync,
+} from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
@@ -11,6 +22,22 @@ const CPU_PERIOD_US = 100_000;
 /** What the guest may use on top of its workload's limits. */
 const GUEST_ALLOWANCE = { memoryMb: 256, pids: 64 };
 
+let accounting: string[] | undefined;
+
+/** The daemon's own cgroup for counting cpu time, where v1 has that mounted apart from `cpu`, and it can be used. */
+function accountingRoots({ version, folders }: CgroupRoots): string[] {
+  if (version === 2 || existsSync(join(folders.cpu, "cpuacct.usage"))) return [];
+  try {
+    const own = /^\d+:cpuacct:(.*)$/m.exec(readFileSync("/proc/self/cgroup", "utf8"))?.[1] ?? "";
+    const root = join("/sys/fs/cgroup/cpuacct", own);
+    for (const path of [root, join(root, "tasks")]) accessSync(path, constants.W_OK);
+    return readFileSync(join(root, "cgroup.procs"), "utf8").split("\n").includes(String(process.pid)) ? [root] : [];
+  } catch {
+    // The guest measures cpu time instead.
+    return [];
+  }
+}
+
 /**
  * One sandbox's cgroups. The outer one holds the guest and the cpu limit. Inside it, `work` holds the memory and pids
  * limits, so a workload that reaches them cannot take the guest down. The guest makes a cgroup per exec under `work`.
@@ -18,13 +45,20 @@ const GUEST_ALLOWANCE = { memoryMb: 256, pids: 64 };
 export class SandboxCgroups {
   readonly #roots: CgroupRoots;
   readonly #name: string;
+  readonly #accounting: string[];
 
   constructor(roots: CgroupRoots, name: string) {
     this.#roots = roots;
     this.#name = name;
+    accounting ??= accountingRoots(roots);
+    this.#accounting = accounting;
   }
 
   get folders(): string[] {
+    return [...this.#limiting, ...this.#accounting.map((root) => join(root, this.#name))];
+  }
+
+  get #limiting(): string[] {
     return [...new Set(CONTROLLERS.map((controller) => this.#outer(controller)))];
   }
 
@@ -35,16 +69,17 @@ export class SandboxCgroups {
 
   get entry(): Launch["cgroup"] {
     if (this.#roots.version === 2) return this.#outer("memory");
-    return CONTROLLERS.map((controller) => ({
-      tasks: join(this.#outer(controller), "tasks"),
-      home: join(this.#roots.folders[controller], "tasks"),
+    return [...CONTROLLERS.map((controller) => this.#roots.folders[controller]), ...this.#accounting].map((root) => ({
+      tasks: join(root, this.#name, "tasks"),
+      home: join(root, "tasks"),
     }));
   }
 
   /** The owner can add and join cgroups, while the files that set limits stay the daemon's. */
   create(owner: number | undefined): void {
     const members = this.#roots.version === 1 ? "tasks" : "cgroup.procs";
-    for (const outer of this.folders) {
+    for (const root of this.#accounting) mkdirSync(join(root, this.#name));
+    for (const outer of this.#limiting) {
       const work = join(outer, "work");
       for (const path of [outer, work]) {
         mkdirSync(path);

@@ -33,8 +33,8 @@ export function execMethods(sandboxes: Sandboxes, execs: Execs, reporter: Report
   }
 
   return {
-    "exec.start": async ({ process, wait, ...ref }, call) => {
-      const exec = await execs.start(ref, process, (await call.collect())[Channel.data] ?? NO_BYTES);
+    "exec.start": async ({ process, wait, payer, ...ref }, call) => {
+      const exec = await execs.start(ref, process, (await call.collect())[Channel.data] ?? NO_BYTES, payer);
       if (!wait) {
         exec.expectReader(LIMITS.firstReaderMs);
         return null;

@@ -11,12 +11,17 @@ import { newId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { ExecRef, ProcessSpec } from "../../protocol/link.ts";
 import { shellQuote } from "../../protocol/shell.ts";
+import { overBudget, type Payer, refuseSpentCpu } from "../../protocol/usage.ts";
 import { ExecLog } from "./exec-log.ts";
 import type { Run } from "./run.ts";
 import type { Sandboxes } from "./sandboxes.ts";
 import type { ExecRecord, Store } from "./store.ts";
+import { meterOf } from "./usage/meter.ts";
 
-const GuestOutcome = z.object({ end: ExecEnd, durationMs: z.number().min(0) });
+/** When an exec will end is not known, so this is no more than a pace for asking again. */
+const RETRY_MS = 1000;
+
+const GuestOutcome = z.object({ end: ExecEnd, durationMs: z.number().min(0), cpuMs: z.number().min(0).default(0) });
 
 const keyOf = ({ sandboxId, id }: ExecRef): string => `${sandboxId}/${id}`;
 
@@ -47,6 +52,7 @@ export class Execs {
   readonly #log: Logger;
   readonly #folder: string;
   readonly #running = new Map<string, ExecLog>();
+  readonly #runningByTenant = new Map<string | undefined, number>();
   #spooledBytes: number;
 
   constructor(base: string, store: Store, sandboxes: Sandboxes, log: Logger) {
@@ -74,29 +80,40 @@ export class Execs {
     return exec;
   }
 
-  async start(ref: ExecRef, spec: ProcessSpec, input: Uint8Array): Promise<ExecLog> {
+  async start(ref: ExecRef, spec: ProcessSpec, input: Uint8Array, payer: Payer): Promise<ExecLog> {
     await this.#sandboxes.find(ref.sandboxId)?.settled();
     // From here to the journal's write nothing may wait, or a repeat could slip in between.
     const fingerprint = fingerprintOf(spec, input);
     const known = this.#find(ref);
     if (known?.record.fingerprint === fingerprint) return known;
     if (known) throw new SandplaneError("conflict", `exec ${ref.id} exists with another body`, { execId: ref.id });
+    // Before a stopped sandbox says so, which would have it started for nothing.
+    this.#requireBudget(payer);
     const run = this.#sandboxes.running(ref.sandboxId);
     if (run.execs.size >= LIMITS.runningExecs) {
       throw new SandplaneError("rate_limited", `a sandbox runs at most ${LIMITS.runningExecs} execs at once`);
     }
     const progress = { startedAt: Date.now(), durationMs: null, end: null, stdoutBytes: 0, stderrBytes: 0 };
-    const record = { ...ref, ...progress, command: describe(spec), fingerprint, spool: newId("ex") };
+    const { tenantId, actor } = payer;
+    const record = { ...ref, ...progress, tenantId, actor, command: describe(spec), fingerprint, spool: newId("ex") };
     this.#store.saveExec(record);
 
     const exec = new ExecLog(record, this.#folder);
-    this.#follow(exec, run, () => {
-      const call = run.peer.open("exec.start", { id: ref.id, process: { ...spec, env: { ...run.env, ...spec.env } } });
-      // A failure to send is a failure of the call, which ends the exec.
-      call.send(Channel.data, input).catch(() => {});
-      call.end();
-      return call;
-    });
+    this.#follow(
+      exec,
+      run,
+      () => {
+        const call = run.peer.open("exec.start", {
+          id: ref.id,
+          process: { ...spec, env: { ...run.env, ...spec.env } },
+        });
+        // A failure to send is a failure of the call, which ends the exec.
+        call.send(Channel.data, input).catch(() => {});
+        call.end();
+        return call;
+      },
+      payer,
+    );
     return exec;
   }
 
@@ -111,25 +128,40 @@ export class Execs {
     }
   }
 
+  #requireBudget({ tenantId, execs, cpu }: Payer): void {
+    refuseSpentCpu(cpu);
+    if (!execs) return;
+    const running = (this.#runningByTenant.get(tenantId) ?? 0) + execs.elsewhere;
+    if (running >= execs.limit) throw overBudget("execs", `${running} of ${execs.limit} running`, RETRY_MS);
+  }
+
+  #count({ tenantId }: ExecRecord, change: number): void {
+    this.#runningByTenant.set(tenantId, (this.#runningByTenant.get(tenantId) ?? 0) + change);
+  }
+
   #find(ref: ExecRef): ExecLog | undefined {
     const running = this.#running.get(keyOf(ref));
     const record = running ? undefined : this.#store.exec(ref);
     return running ?? (record && new ExecLog(record, this.#folder).load());
   }
 
-  #follow(exec: ExecLog, run: Run, open: () => Call<Outcome>): void {
+  #follow(exec: ExecLog, run: Run, open: () => Call<Outcome>, payer?: Payer): void {
+    this.#count(exec.record, 1);
+    meterOf(run)?.execStarted(exec.record.id, exec.record.actor, payer?.cpu);
     this.#running.set(keyOf(exec.record), exec);
     run.track(exec.record.id, this.#spool(exec, run, open));
   }
 
   async #spool(exec: ExecLog, run: Run, open: () => Call<Outcome>): Promise<boolean> {
     let call: Call<Outcome> | undefined;
+    let cpuMs = 0;
     try {
       call = open();
       for await (const { channel, bytes } of call)
         await exec.append(channel === Channel.stdout ? "stdout" : "stderr", bytes);
-      const { end, durationMs } = GuestOutcome.parse(await call.result);
-      return this.#finish(exec, end, durationMs);
+      const outcome = GuestOutcome.parse(await call.result);
+      cpuMs = outcome.cpuMs;
+      return this.#finish(exec, outcome.end, outcome.durationMs);
     } catch (error) {
       call?.cancel();
       if (run.ending === "detached") return false;
@@ -137,6 +169,9 @@ export class Execs {
       // What can no longer be followed must not run on.
       if (!hasCode(error, "disconnected")) run.kill(exec.record.id);
       return this.#finish(exec, { reason: "lost", message: messageOf(error).slice(0, 1000) });
+    } finally {
+      this.#count(exec.record, -1);
+      meterOf(run)?.execEnded(exec.record.id, cpuMs);
     }
   }
 

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Logger } from "pino";
 import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
-import { Signal, withDeadline } from "../../protocol/async.ts";
+import { withDeadline } from "../../protocol/async.ts";
 import { messageOf, SandplaneError } from "../../protocol/errors.ts";
 import { newId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -13,6 +13,7 @@ import type { Backend, Image, Shape } from "../backends/backend.ts";
 import type { Launcher } from "../backends/launcher.ts";
 import { Slot } from "../backends/slot.ts";
 import { diskShortage } from "../backends/space.ts";
+import { FairQueue } from "./fair-queue.ts";
 import { connectGuest, type Guest } from "./guest.ts";
 
 /** Long enough for the create that emptied a place to get its first result without competing for a core. */
@@ -37,8 +38,7 @@ export interface GuestsOptions {
 export class Guests {
   readonly #options: GuestsOptions;
   readonly #pool: Guest[] = [];
-  readonly #launched = new Signal();
-  #launching = 0;
+  readonly #launches = new FairQueue(PARALLEL_LAUNCHES);
   #refillTimer: NodeJS.Timeout | undefined;
   #refilling: Promise<void> | undefined;
   #closed = false;
@@ -70,13 +70,13 @@ export class Guests {
   }
 
   /** A guest on a new slot. */
-  async take(shape: Shape): Promise<Guest> {
+  async take(shape: Shape, tenantId?: string): Promise<Guest> {
     const { limits } = shape;
     const shortage = diskShortage(this.#options.base);
     if (shortage) throw new SandplaneError("no_runner", shortage);
     this.#refillSoon();
     if (!this.#options.backend.canResize(POOL_LIMITS, limits) || !isDeepStrictEqual(shape, this.#plain(limits)))
-      return this.#launchNew(shape);
+      return this.#launchNew(shape, tenantId);
     for (let guest = this.#pool.shift(); guest; guest = this.#pool.shift()) {
       try {
         if (guest.peer.closed) throw new Error("it has gone");
@@ -87,15 +87,17 @@ export class Guests {
         await this.discard(guest.slot);
       }
     }
-    return this.#launchNew(shape);
+    return this.#launchNew(shape, tenantId);
   }
 
   /** A guest on a slot that may already hold files. */
-  async launch(slot: Slot, shape: Shape): Promise<Guest> {
+  async launch(slot: Slot, shape: Shape, tenantId = ""): Promise<Guest> {
     await this.#options.backend.prepareImage?.(shape);
     // In a burst, taking turns gets the first sandboxes working sooner, and the last no later.
-    while (this.#launching >= PARALLEL_LAUNCHES) await this.#launched.wait();
-    this.#launching++;
+    return this.#launches.run(tenantId, () => this.#launchNow(slot, shape));
+  }
+
+  async #launchNow(slot: Slot, shape: Shape): Promise<Guest> {
     try {
       await this.destroy(slot);
       const late = (): Error => new Error(`the guest did not start within ${LIMITS.startMs} ms`);
@@ -105,9 +107,6 @@ export class Guests {
     } catch (error) {
       await this.destroy(slot);
       throw error;
-    } finally {
-      this.#launching--;
-      this.#launched.notify();
     }
   }
 
@@ -151,10 +150,10 @@ export class Guests {
     return Boolean(maker) && maker !== this.#options.backend.isolation;
   }
 
-  async #launchNew(shape: Shape): Promise<Guest> {
+  async #launchNew(shape: Shape, tenantId?: string): Promise<Guest> {
     const slot = this.slot(newId("sl"));
     try {
-      return await this.launch(slot, shape);
+      return await this.launch(slot, shape, tenantId);
     } catch (error) {
       await this.discard(slot);
       throw error;
@@ -190,7 +189,7 @@ export class Guests {
   async #refill(): Promise<void> {
     try {
       while (!this.#closed && this.#pool.length < this.#options.poolSize && !diskShortage(this.#options.base)) {
-        if (this.#launching > 0) return this.#refillSoon();
+        if (this.#launches.busy) return this.#refillSoon();
         this.#pool.push(await this.#startAhead());
       }
     } catch (error) {

@@ -6,6 +6,7 @@ import type { OnTtl, SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import type { ErrorBody } from "../../protocol/errors.ts";
 import { type ExecRef, type ExecReport, REPORT_BATCH, type SandboxReport, type Setup } from "../../protocol/link.ts";
 import { openExclusive } from "./exclusive.ts";
+import type { Books } from "./usage/ledger.ts";
 
 export interface SandboxRecord extends SandboxReport {
   /** Null before the first start, and once the files have been removed. */
@@ -31,6 +32,8 @@ export interface ExecRecord extends ExecReport {
   fingerprint: string;
   /** Names its spool files. */
   spool: string;
+  /** Missing from the execs of an earlier release. */
+  tenantId?: string;
 }
 
 /** A record as it was read for a report. Marking it reported does nothing if it has changed since. */
@@ -55,6 +58,7 @@ const MIGRATIONS = [
   `UPDATE sandboxes SET record = json_set(record, '$.tenantId', '', '$.setup', json('{"isolation": "bubblewrap",
      "image": "system", "readOnlyRoot": true, "readOnlyWorkspace": false, "allowRoot": false, "mounts": []}'))`,
   `UPDATE sandboxes SET record = json_set(record, '$.network', 'off', '$.secrets', json('[]'))`,
+  "CREATE TABLE usage (id INTEGER PRIMARY KEY, record TEXT NOT NULL)",
 ];
 
 const SYNC_DELAY_MS = 500;
@@ -128,6 +132,14 @@ export class Store {
     this.#statement(
       `DELETE FROM sandboxes WHERE id IN (${old}) AND NOT EXISTS (SELECT 1 FROM execs WHERE sandbox_id = sandboxes.id)`,
     ).run(time);
+  }
+
+  books(): Books | undefined {
+    return this.#records<Books>("SELECT record FROM usage")[0];
+  }
+
+  saveBooks(json: string): void {
+    this.#write("REPLACE INTO usage (id, record) VALUES (1, ?)", [json]);
   }
 
   unreported<T>(table: "sandboxes" | "execs"): Array<Unreported<T>> {

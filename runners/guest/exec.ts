@@ -22,7 +22,8 @@ const KILLED_CHILD = 137;
 /** One process tree, from its spawn to its end. */
 export class Exec {
   readonly tree: Tree;
-  readonly outcome: Promise<Outcome>;
+  /** The cpu time is that of its first process, with the children that this waited for. */
+  readonly outcome: Promise<Outcome & { cpuMs: number }>;
   stdin: Stdin | undefined;
   terminal: Terminal | undefined;
   readonly #backlog = new Backlog();
@@ -31,10 +32,10 @@ export class Exec {
   constructor(spec: ProcessSpec, input: Uint8Array, tree: Tree, reaper: Reaper, freezer: Freezer) {
     const startedAt = performance.now();
     this.tree = tree;
-    this.outcome = this.#run(spec, input, reaper, freezer).then(({ end, at }) => {
+    this.outcome = this.#run(spec, input, reaper, freezer).then(({ end, at, cpuMs = 0 }) => {
       this.stdin?.close();
       this.#backlog.close();
-      return { end, durationMs: Math.round((at - startedAt) * 10) / 10 };
+      return { end, cpuMs, durationMs: Math.round((at - startedAt) * 10) / 10 };
     });
   }
 
@@ -53,7 +54,7 @@ export class Exec {
     input: Uint8Array,
     reaper: Reaper,
     freezer: Freezer,
-  ): Promise<{ end: ExecEnd; at: number }> {
+  ): Promise<{ end: ExecEnd; at: number; cpuMs?: number }> {
     const theirs: number[] = [];
     const outputs: Array<OutputPipe | Terminal> = [];
     const pipeFor = (channel: number): number => {
@@ -87,7 +88,8 @@ export class Exec {
       spec.timeoutMs === null ? undefined : freezer.after(spec.timeoutMs, () => void this.end("timed_out"));
     await reaper.waitFor(child);
     cancel?.();
-    const ended = { end: this.#endOf(child), at: performance.now() };
+    const cpuMs = Number(child.resourceUsage()?.cpuTime.total ?? 0) / 1000;
+    const ended = { end: this.#endOf(child), cpuMs, at: performance.now() };
     await this.#ending?.done;
     this.#backlog.unbind();
     await Promise.all(outputs.map((output) => output.drain()));

@@ -9,6 +9,7 @@ import { RunnerClient } from "../hub/client.ts";
 import { applyRules } from "../policy/policy.ts";
 import { type Address, addressOf } from "../sandboxes/lookup.ts";
 import { inSandbox } from "../sandboxes/start.ts";
+import { payerOf } from "../usage/budgets.ts";
 import { recordedAfter } from "./history.ts";
 import { processOf, stdinOf } from "./request.ts";
 import { viewExec } from "./view.ts";
@@ -27,7 +28,7 @@ function withoutOutput(report: ExecReport): Reply<ExecResult> {
 }
 
 async function resultOf(caller: Caller, address: Address, ref: ExecRef, wait: boolean): Promise<Reply<ExecResult>> {
-  const runner = new RunnerClient(caller.env, address.runnerId, caller.signal);
+  const runner = new RunnerClient(caller.env, address.runnerId, caller.signal, caller.tenantId);
   try {
     for (;;) {
       const reply = await runner.request("exec.get", { ...ref, wait });
@@ -57,7 +58,7 @@ export async function startExec(
   });
   return inSandbox(caller, sandboxId, async (runner, address) => {
     const { result, output } = await runner
-      .request("exec.start", { ...ref, process, wait }, stdin)
+      .request("exec.start", { ...ref, process, wait, payer: payerOf(caller, address.runnerId) }, stdin)
       .catch(async (error) => {
         // Removing a runner ends its execs in the record, while their callers still wait.
         const report = await recordedAfter(unknownOutcome(error, id), caller, ref);
@@ -84,7 +85,12 @@ async function tell<Name extends "exec.stdin" | "exec.kill" | "exec.resize">(
   params: RunnerMethods[Name]["params"],
   input?: Uint8Array,
 ): Promise<void> {
-  const runner = new RunnerClient(caller.env, (await addressOf(caller, params.sandboxId)).runnerId, caller.signal);
+  const runner = new RunnerClient(
+    caller.env,
+    (await addressOf(caller, params.sandboxId)).runnerId,
+    caller.signal,
+    caller.tenantId,
+  );
   await runner.request(method, params, input).catch((error) => Promise.reject(unknownOutcome(error, params.id)));
 }
 

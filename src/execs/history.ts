@@ -26,7 +26,10 @@ export async function listExecs(caller: Caller, sandboxId: string, query: PageRe
   if (query.cursor && !id) throw new SandplaneError("invalid", "cursor: must be the nextCursor of an earlier page");
   const address = await addressOf(caller, sandboxId);
   // Reports are batched, so ask for the latest. Without the runner, the record is the best that is known.
-  const flushed = new RunnerClient(caller.env, address.runnerId).attempt("reports.flush", null);
+  const flushed = new RunnerClient(caller.env, address.runnerId, undefined, caller.tenantId).attempt(
+    "reports.flush",
+    null,
+  );
   await withDeadline(flushed, FLUSH_MS, () => new Error("late")).catch(() => {});
   const past = id ? sql`(${execs.startedAt}, ${execs.id}) < (${Number(startedAt)}, ${id})` : undefined;
   const rows = caller.db

@@ -68,7 +68,8 @@ export class OutputReader {
   }
 
   async #attach(): Promise<Call<ExecReport>> {
-    this.#call = await new RunnerClient(this.#caller.env, this.#address.runnerId).open("exec.read", this.#read);
+    const { runnerId, tenantId } = this.#address;
+    this.#call = await new RunnerClient(this.#caller.env, runnerId, undefined, tenantId).open("exec.read", this.#read);
     if (this.#closed) this.#call.cancel();
     await answered(this.#call.read());
     this.#patience.reset();

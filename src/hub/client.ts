@@ -65,9 +65,14 @@ export class RunnerClient {
   readonly #env: Env;
   readonly #runnerId: string;
   readonly #signal: AbortSignal | undefined;
+  readonly #tenantId: string;
 
-  /** Once `signal` aborts, streams are closed and nothing is sent again. A socket would outlive its request otherwise. */
-  constructor(env: Env, runnerId: string, signal?: AbortSignal) {
+  /**
+   * Once `signal` aborts, streams are closed and nothing is sent again. A socket would outlive its request otherwise.
+   * Calls count toward the tenant's share of the hub.
+   */
+  constructor(env: Env, runnerId: string, signal?: AbortSignal, tenantId = "") {
+    this.#tenantId = tenantId;
     this.#signal = signal;
     this.#env = env;
     this.#runnerId = runnerId;
@@ -117,7 +122,7 @@ export class RunnerClient {
       return this.#upload(method, params, input);
     let answer: Answer;
     try {
-      answer = (await hubOf(this.#env, this.#runnerId).request(method, params, input)) as Answer;
+      answer = (await hubOf(this.#env, this.#runnerId).request(method, params, input, this.#tenantId)) as Answer;
     } catch (error) {
       throw hubFailure(error);
     }
@@ -128,7 +133,7 @@ export class RunnerClient {
   /** A call that streams, on a socket of its own. */
   async open<Name extends Method>(method: Name, params: Params<Name>): Promise<Call<Result<Name>>> {
     const { webSocket } = await hubOf(this.#env, this.#runnerId)
-      .fetch("https://hub/stream", { headers: { upgrade: "websocket" } })
+      .fetch(`https://hub/stream?tenant=${encodeURIComponent(this.#tenantId)}`, { headers: { upgrade: "websocket" } })
       .catch((error) => Promise.reject(hubFailure(error)));
     if (!webSocket) throw hubFailure("it refused the socket");
     const peer = peerOn<RunnerMethods>(webSocket, { side: "dialer", credit: { bytes: LIMITS.workerCreditBytes } });

@@ -7,7 +7,8 @@ import { Denials } from "../../protocol/denials.ts";
 import { type ErrorBody, hasCode, SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { CLOSE_REMOVED, Hello, PING, PONG, Reports, type RunnerMethods } from "../../protocol/link.ts";
-import type { Peer, Reply } from "../../protocol/peer.ts";
+import type { Peer, Reply, Serve } from "../../protocol/peer.ts";
+import { UsageBatch } from "../../protocol/usage.ts";
 import { pruneAudit, recordDenials } from "../audit/runner.ts";
 import { database, disclose } from "../db/database.ts";
 import { migrate } from "../db/migrate.ts";
@@ -16,9 +17,11 @@ import { parse } from "../http/parse.ts";
 import { applyDeadlines } from "../sandboxes/deadlines.ts";
 import { secretsForRunner } from "../secrets/secrets.ts";
 import { removeAbandonedSnapshots } from "../snapshots/bucket.ts";
+import { recordUsage } from "../usage/record.ts";
 import { answered } from "./answered.ts";
 import { recordHello, recordOffers, recordOffline, recordReports } from "./record.ts";
 import { type Attachment, RunnerLink } from "./runner-link.ts";
+import { Shares } from "./shares.ts";
 import { closeQuietly, peerOn } from "./socket.ts";
 import { isRemoved, pendingRemovals, pruneHistory } from "./upkeep.ts";
 
@@ -34,6 +37,8 @@ interface Presence {
 }
 
 const GOING_AWAY = 1001;
+/** A tenant that has used up its share of calls must still be able to end what holds them. */
+const URGENT = new Set<string>(["exec.kill", "sandbox.stop", "sandbox.delete"] satisfies Array<keyof RunnerMethods>);
 
 /** Holds one runner's socket, passes calls to it, and writes its reports to the record. */
 export class Hub extends DurableObject<Env> {
@@ -41,8 +46,9 @@ export class Hub extends DurableObject<Env> {
   readonly #presenceWrites = new Turns();
   /** Shared, so that stalled uploads on many sockets cannot fill the hub's memory. */
   readonly #uploadCredit = { bytes: LIMITS.linkCreditBytes };
+  readonly #streams = new Shares("streams", LIMITS.hubStreams);
+  readonly #calls = new Shares("calls", LIMITS.hubCalls - LIMITS.hubStreams);
   #link: RunnerLink | undefined;
-  #streams = 0;
 
   constructor(state: DurableObjectState, env: Env) {
     super(state, env);
@@ -53,9 +59,11 @@ export class Hub extends DurableObject<Env> {
     if (socket) this.#adopt(socket);
   }
 
-  async request(method: keyof RunnerMethods, params: unknown, input?: Uint8Array): Promise<Answer> {
+  async request(method: keyof RunnerMethods, params: unknown, input?: Uint8Array, tenantId = ""): Promise<Answer> {
+    const ask = (): Promise<Reply<object | null>> =>
+      this.#toRunner((runner) => answered(runner.request(method, params as never, input)));
     try {
-      return { reply: await this.#toRunner((runner) => answered(runner.request(method, params as never, input))) };
+      return { reply: await this.#calls.hold(tenantId, ask, URGENT.has(method)) };
     } catch (error) {
       return { error: disclose(error).toJSON() };
     }
@@ -69,14 +77,16 @@ export class Hub extends DurableObject<Env> {
     await this.ctx.storage.deleteAlarm();
   }
 
-  /** `/runner/ID` is the runner's own socket. Any other path is a Worker's, for calls that stream. */
+  /** `/runner/ID` is the runner's own socket. Any other path is a Worker's, for one tenant's calls that stream. */
   override async fetch(request: Request): Promise<Response> {
     const runnerId = /\/runner\/(\w+)$/.exec(request.url)?.[1];
     // Its removal can overtake a runner that has just been let in.
     if (runnerId && this.#presence?.removed) return new Response(null, { status: 403 });
     const { 0: theirs, 1: ours } = new WebSocketPair();
+    const tenantId = new URL(request.url).searchParams.get("tenant") ?? "";
+    const serve: Serve = (...call) => this.#streams.hold(tenantId, () => this.#stream(...call));
     if (runnerId) await this.#acceptRunner(ours, runnerId);
-    else peerOn(ours, { side: "listener", serve: (...call) => this.#stream(...call), credit: this.#uploadCredit });
+    else peerOn(ours, { side: "listener", serve, credit: this.#uploadCredit });
     return new Response(null, { status: 101, webSocket: theirs });
   }
 
@@ -162,6 +172,7 @@ export class Hub extends DurableObject<Env> {
         parse(z.object({ sandboxId: z.string() }), params, method).sandboxId,
       );
     if (method === "denials") return recordDenials(db, link.runnerId, parse(Denials, params, method));
+    if (method === "usage") return recordUsage(db, link.runnerId, parse(UsageBatch, params, method));
     if (method === "offer")
       return this.#presenceWrites.take(() => recordOffers(db, link.runnerId, parse(Offers, params, "offer")));
     if (method !== "hello") return recordReports(db, link.runnerId, parse(Reports, params, "report"));
@@ -185,21 +196,15 @@ export class Hub extends DurableObject<Env> {
     }
   }
 
-  async #stream(method: string, params: unknown, call: Call): Promise<unknown> {
-    if (this.#streams >= LIMITS.hubStreams)
-      throw new SandplaneError("rate_limited", `a runner serves at most ${LIMITS.hubStreams} streams`);
-    this.#streams++;
-    try {
-      return await this.#toRunner((runner) => relay(call, runner.open(method as keyof RunnerMethods, params as never)));
-    } finally {
-      this.#streams--;
-    }
+  #stream(method: string, params: unknown, call: Call): Promise<unknown> {
+    return this.#toRunner((runner) => relay(call, runner.open(method as keyof RunnerMethods, params as never)));
   }
 
   async #toRunner<T>(call: (runner: Peer<RunnerMethods>) => Promise<T>): Promise<T> {
     this.#link?.closeIfSilent();
     const link = this.#link;
     if (!link) throw this.#away();
+    // Calls that a stuck runner never answered have left their shares, and are still open.
     if (link.peer.openCalls >= LIMITS.hubCalls)
       throw new SandplaneError("rate_limited", `a runner serves at most ${LIMITS.hubCalls} calls`);
     try {

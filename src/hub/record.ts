@@ -5,6 +5,7 @@ import type { Correction, ExecReport, Hello, Reports, SandboxReport } from "../.
 import { toMaxima } from "../db/allowance.ts";
 import type { Database } from "../db/database.ts";
 import { execs, runners, sandboxes } from "../db/schema.ts";
+import { countExecs } from "../usage/record.ts";
 import { corrections, missing, type Recorded } from "./reconcile.ts";
 
 type Statement = BatchItem<"sqlite">;
@@ -124,7 +125,8 @@ async function writeThenRead(
 
 export async function recordReports(db: Database, runnerId: string, reports: Reports): Promise<Correction[]> {
   const writes = sandboxUpdates(db, runnerId, reports.sandboxes, "report");
-  if (reports.execs.length > 0) writes.push(execInsert(db, runnerId, reports.execs));
+  if (reports.execs.length > 0)
+    writes.push(countExecs(db, runnerId, reports.execs), execInsert(db, runnerId, reports.execs));
   const named = and(idIn(reports.sandboxes.map(({ id }) => id)), sql`+${sandboxes.runnerId} = ${runnerId}`);
   return corrections(reports.sandboxes, await writeThenRead(db, runnerId, reports.sandboxes, writes, named));
 }

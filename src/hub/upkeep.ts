@@ -1,8 +1,11 @@
 import { and, eq, inArray, isNotNull, isNull, lt, sql } from "drizzle-orm";
 import { LIMITS } from "../../protocol/limits.ts";
+import { HOUR_MS } from "../../protocol/usage.ts";
 import type { Database } from "../db/database.ts";
 import { execs, runners, sandboxes } from "../db/schema.ts";
 import { approvals } from "../db/tables/policy.ts";
+import { usage } from "../db/tables/usage.ts";
+import { USAGE_RETENTION_MS } from "../usage/record.ts";
 import { mustBeRemoved } from "./reconcile.ts";
 import { RECORDED } from "./record.ts";
 
@@ -34,7 +37,12 @@ export async function pruneHistory(db: Database): Promise<void> {
       .where(and(lt(execs.startedAt, cutoff), isNotNull(execs.end)));
     const oldSandboxes = db.select({ rowid }).from(sandboxes).where(lt(sandboxes.purgedAt, cutoff));
     const oldApprovals = db.select({ rowid }).from(approvals).where(lt(approvals.expiresAt, cutoff));
+    const oldUsage = db
+      .select({ rowid })
+      .from(usage)
+      .where(lt(usage.hour, Date.now() - USAGE_RETENTION_MS - HOUR_MS));
     const results = await db.batch([
+      db.delete(usage).where(inArray(rowid, oldUsage.limit(PRUNE_ROWS))),
       db.delete(execs).where(inArray(rowid, oldExecs.limit(PRUNE_ROWS))),
       db.delete(approvals).where(inArray(rowid, oldApprovals.limit(PRUNE_ROWS))),
       db.delete(sandboxes).where(inArray(rowid, oldSandboxes.limit(PRUNE_ROWS))),

@@ -7,6 +7,7 @@ import { sandboxes, snapshots } from "../db/schema.ts";
 import type { Env } from "../env.ts";
 import { authenticateRunner } from "../runners/enrolment.ts";
 import { STARTING } from "../sandboxes/deadlines.ts";
+import { ifRoomFor } from "./room.ts";
 
 const ABANDONED_AT_ONCE = 10;
 
@@ -25,6 +26,14 @@ export async function putPart(env: Env, request: Request, id: string, part: numb
   if (length > LIMITS.snapshotPartBytes || part >= snapshotParts(snapshotRoom(snapshot.diskMb))) {
     throw new SandplaneError("too_large", "the part is too large, or lies past the size of the sandbox's disk");
   }
+  const bytes = sql`max(${snapshots.bytes}, ${part * LIMITS.snapshotPartBytes + length})`;
+  const [claimed] = await db
+    .update(snapshots)
+    .set({ bytes, state: ifRoomFor(bytes, "creating") })
+    .where(taking)
+    .returning();
+  // Not a 429, which the runner would try again.
+  if (claimed?.state === "refused") throw new SandplaneError("too_large", "the tenant has no room for the snapshot");
   await env.SNAPSHOTS.put(keyOf(id, part), request.body);
   // A slow attempt can end after its repeat has finished the snapshot, whose part this then is.
   const wanted = and(eq(snapshots.id, id), ne(snapshots.state, "removing"));

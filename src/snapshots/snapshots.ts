@@ -1,4 +1,4 @@
-import { and, desc, eq, ne, type SQL } from "drizzle-orm";
+import { and, desc, eq, inArray, type SQL, sql } from "drizzle-orm";
 import type { Page } from "../../protocol/api/common.ts";
 import type { CreateSnapshot, Snapshot } from "../../protocol/api/snapshots.ts";
 import { hasCode, SandplaneError } from "../../protocol/errors.ts";
@@ -11,6 +11,7 @@ import { type SnapshotRow, snapshots } from "../db/schema.ts";
 import { type PageRequest, page, pastCursor } from "../http/paging.ts";
 import { inSandbox, liveSandbox } from "../sandboxes/start.ts";
 import { removeSnapshot } from "./bucket.ts";
+import { ifRoomFor, noRoom } from "./room.ts";
 
 /** A tar of `/workspace`, `/home/user` and `/tmp`, compressed with zstd. */
 const FORMAT = 1;
@@ -57,17 +58,30 @@ export async function takeSnapshot(
     throw new SandplaneError("conflict", "this Idempotency-Key was used with another body");
   if (begun.state === "ready") return viewSnapshot(begun);
   const { id, createdAt } = begun;
+  const advance = async (state: "creating" | "ready", contents?: SnapshotContents): Promise<SnapshotRow> => {
+    const from: Array<SnapshotRow["state"]> = contents ? ["creating", "ready"] : ["creating"];
+    const [, [row]] = await db.batch([
+      db
+        .update(snapshots)
+        .set({ ...contents, state: ifRoomFor(contents?.bytes ?? sql`max(1, ${snapshots.bytes})`, state) })
+        .where(and(eq(snapshots.id, id), inArray(snapshots.state, from))),
+      db.select().from(snapshots).where(eq(snapshots.id, id)),
+    ]);
+    if (row?.state === "refused") throw await noRoom(db, tenantId);
+    if (!row || row.state === "removing")
+      throw new SandplaneError("conflict", "the snapshot took too long, and was given up");
+    return row;
+  };
   try {
+    // Without any room, the sandbox need not be started or frozen.
+    await advance("creating");
     const contents = await inSandbox(caller, sandboxId, (runner) =>
       runner.poll("sandbox.snapshot", { id: sandboxId, snapshotId: id }, createdAt + LIMITS.prepareMs),
-    );
-    const [row] = await db
-      .update(snapshots)
-      .set({ state: "ready", ...SnapshotContents.parse(contents) })
-      .where(and(eq(snapshots.id, id), ne(snapshots.state, "removing")))
-      .returning();
-    if (!row) throw new SandplaneError("conflict", "the snapshot took too long, and was given up");
-    return viewSnapshot(row);
+    ).catch(async (error) => {
+      const refused = await db.$count(snapshots, and(eq(snapshots.id, id), eq(snapshots.state, "refused")));
+      throw refused ? await noRoom(db, tenantId) : error;
+    });
+    return viewSnapshot(await advance("ready", SnapshotContents.parse(contents)));
   } catch (error) {
     // Another request with the key may still see it through. If none does, a hub's alarm removes it.
     const mayGoOn = key !== undefined && hasCode(error, "disconnected", "runner_offline");

@@ -54,7 +54,7 @@ class Session {
     this.#gated = isGated(caller, address);
     this.#writer = writer;
     this.#feed = new Feed({
-      runner: new RunnerClient(env, address.runnerId, signal),
+      runner: new RunnerClient(env, address.runnerId, signal, caller.tenantId),
       ref,
       writer,
       offset: stdin,
