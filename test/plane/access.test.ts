@@ -2,23 +2,19 @@ import { createHash } from "node:crypto";
 import { describe, test, vi } from "vitest";
 import { Channel } from "../../protocol/call.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { mint } from "../policy/support.ts";
 import { apiClient } from "../support/api.ts";
 import { refusal, useStack } from "../support/fixture.ts";
 import { followEvents, followRaw } from "../support/followers.ts";
 import { probeOf } from "../support/probe.ts";
 import { never, tenantWithStandIn } from "../support/stand-in.ts";
-import { apiRoutes, VALID } from "./routes.ts";
+import { apiRoutes } from "./routes.ts";
 
 vi.setConfig({ maxConcurrency: 20 });
 const stack = useStack();
 const probe = probeOf(stack);
 const UNAUTHORIZED = refusal(401, "unauthorized");
 const SCOPES = ["read", "sandboxes", "exec", "write", "tokens", "approvals", "manage"];
-
-async function mint(parent, fields = {}) {
-  const made = await parent.ok("POST", "/v1/tokens", { name: "made", ...fields });
-  return { ...made, ...apiClient(stack.url, made.token) };
-}
 
 const list = (api) => api.send("GET", "/v1/sandboxes");
 
@@ -29,22 +25,6 @@ describe.concurrent("tokens", () => {
       expect([path, response.status, response.headers.get("www-authenticate")]).toEqual([path, 401, "Bearer"]);
       expect(await apiClient(stack.url, "sp_unknown").send(method, path), path).toMatchObject(UNAUTHORIZED);
     }
-  });
-
-  test("each route needs its own scope, and no other", async ({ expect }) => {
-    const { tenantId } = await stack.addTenant();
-    for (const scope of SCOPES) {
-      const api = await mint(stack.admin, { tenantId, scopes: [scope] });
-      for (const { method, path, scope: needed } of await apiRoutes(stack)) {
-        const { status } = await api.send(method, path);
-        expect(status === 403, `${method} ${path} with ${scope}`).toBe(needed !== scope);
-      }
-    }
-  });
-
-  test("a token that can only read changes nothing", async ({ expect }) => {
-    const routes = await apiRoutes(stack);
-    expect(routes.filter(({ scope, method }) => scope === "read" && method !== "GET")).toEqual([]);
   });
 
   test("a token is shown once and stored as its hash", async ({ expect }) => {
@@ -132,25 +112,6 @@ describe.concurrent("tokens", () => {
 });
 
 describe.concurrent("tenants", () => {
-  test("another tenant gets 404 on every sandbox and exec route, and the runner hears nothing", async ({ expect }) => {
-    const { api, runner } = await tenantWithStandIn(stack);
-    const sandbox = await api.create();
-    const { id: execId } = await sandbox.exec("true");
-    const [stranger, calls] = [await stack.addTenant(), runner.calls.length];
-    const routes = (await apiRoutes(stack, { id: sandbox.id, execId })).filter(({ path }) =>
-      path.startsWith(sandbox.path),
-    );
-    expect(routes.length).toBeGreaterThanOrEqual(12);
-    for (const { method, path } of routes) {
-      const [query = "", body] = VALID[`${method} ${path.split("/").at(-1)}`] ?? [];
-      const unknown = refusal(404, "not_found", { message: `there is no sandbox ${sandbox.id}` });
-      expect(await stranger.send(method, path + query, body), `${method} ${path}`).toMatchObject(unknown);
-    }
-    expect((await list(stranger)).body.items).toEqual([]);
-    expect(runner.calls).toHaveLength(calls);
-    expect((await sandbox.get()).state).toBe("running");
-  });
-
   test("another tenant's tokens, runners and quota cannot be seen or touched", async ({ expect }) => {
     const { api, runner } = await tenantWithStandIn(stack);
     const token = await mint(api);

@@ -1,23 +1,21 @@
-/** Every route that takes an API token, as the OpenAPI document has it, with its parameters filled in. */
-export async function apiRoutes(stack, params = {}) {
+/** The route table, as the OpenAPI document has it. A scope is also `any`, or `runner` for a runner's own secret. */
+export async function routeTable(stack) {
   const { paths } = await stack.api.ok("GET", "/openapi.json");
-  const routes = Object.entries(paths).flatMap(([template, operations]) =>
+  return Object.entries(paths).flatMap(([template, operations]) =>
     Object.entries(operations).map(([method, { description }]) => ({
+      name: `${method.toUpperCase()} ${template}`,
       method: method.toUpperCase(),
-      path: template.replaceAll(/\{(\w+)\}/g, (_, name) => params[name] ?? "nothing"),
-      scope: /`(\w+)` scope/.exec(description)?.[1],
+      template,
+      scope: /`(\w+)` scope/.exec(description)?.[1] ?? (description.includes("any scope") ? "any" : "runner"),
     })),
   );
-  return routes.filter(({ scope }) => scope);
 }
 
-/** The query and body that a route insists on, by its method and last segment. */
-export const VALID = {
-  "POST execs": ["", { command: "true" }],
-  "POST resize": ["", { cols: 80, rows: 24 }],
-  "POST seed": ["", { tarball: { base64: "AAAA" } }],
-  "PUT nothing": ["", { username: "a", password: "b" }],
-  "POST mkdir": ["", { path: "a" }],
-  "POST move": ["", { from: "a", to: "b" }],
-  ...Object.fromEntries(["GET files", "PUT files", "DELETE files", "GET stat"].map((route) => [route, ["?path=a"]])),
-};
+export const fill = (template: string, params = {}) =>
+  template.replaceAll(/\{(\w+)\}/g, (_, name) => params[name] ?? "nothing");
+
+/** Every route that takes an API token, with paths that name nothing. */
+export async function apiRoutes(stack) {
+  const routes = (await routeTable(stack)).filter(({ scope }) => scope !== "runner");
+  return routes.map((route) => ({ ...route, path: fill(route.template) }));
+}

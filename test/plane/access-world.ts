@@ -1,0 +1,58 @@
+import { Scope } from "../../protocol/api/access.ts";
+import { SandplaneError } from "../../protocol/errors.ts";
+import { mint } from "../policy/support.ts";
+import { probeOf } from "../support/probe.ts";
+import { addStandIn } from "../support/stand-in.ts";
+import { fill } from "./routes.ts";
+
+export const TENANT_SCOPES = Scope.options.filter((scope) => scope !== "admin");
+
+/** What the stand-in says to any call that it cannot serve, which shows that the request got that far. */
+export const REACHED = "the request reached the runner";
+
+async function addTenant(stack) {
+  const { id: tenantId } = await stack.admin.ok("POST", "/v1/tenants", { name: crypto.randomUUID() });
+  const make = (fields = {}) => mint(stack.admin, { tenantId, ...fields });
+  return { tenantId, mint: make, owner: await make({ scopes: TENANT_SCOPES }) };
+}
+
+/** Two tenants, of which the first has a stand-in runner. */
+export async function newWorld(stack) {
+  const [own, stranger] = await Promise.all([addTenant(stack), addTenant(stack)]);
+  const runner = await addStandIn(stack, { tenantId: own.tenantId });
+  const snapshot = { done: true, value: { bytes: 0, sha256: "0".repeat(64) } };
+  const served = { ...runner.usual, "sandbox.snapshot": () => snapshot };
+  const reached = () => Promise.reject(new SandplaneError("conflict", REACHED));
+  runner.methods = new Proxy(served, { get: (methods, name) => methods[name] ?? reached });
+  return { ...own, stranger, runner };
+}
+
+/** Makes a sandbox and whatever else the sample names. `send` then makes its request as any client. */
+export async function stage(world, { method, template }, sample, settings = {}) {
+  const scene = { ...world, sandbox: await world.owner.create(settings), unique: crypto.randomUUID() };
+  const resolve = (part) => (typeof part === "function" ? part(scene) : part);
+  const params = { id: scene.sandbox.id, execId: "one", ...(await resolve(sample.params)) };
+  const [path, body] = [`${fill(template, params)}?${sample.query ?? ""}`, resolve(sample.body)];
+  const send = async (client) => {
+    const payload = body instanceof Uint8Array ? body : JSON.stringify(body);
+    const response = await client.raw(method, path, { body: payload });
+    const text = await response.text();
+    return { status: response.status, text, error: response.ok ? undefined : JSON.parse(text).error };
+  };
+  return { ...scene, send };
+}
+
+/** Reads all that the record holds under some tenants' ids or names, apart from the audit log. */
+export async function recordReader(stack) {
+  const { sql } = probeOf(stack);
+  const tables = await sql("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '_cf*'");
+  const parts = [];
+  for (const { name: table } of tables.filter(({ name }) => name !== "audit")) {
+    const columns = (await sql(`PRAGMA table_info(${table})`)).map(({ name }) => name);
+    const keys = columns.filter((name) => ["tenant_id", "id", "name"].includes(name));
+    const where = keys.map((name) => `${name} IN (SELECT value FROM json_each(?1))`).join(" OR ");
+    const row = columns.map((name) => `quote("${name}")`).join(" || ");
+    if (where) parts.push(`(SELECT json_group_array(${row}) FROM ${table} WHERE ${where}) AS ${table}`);
+  }
+  return (...names) => sql(`SELECT ${parts.join(", ")}`, JSON.stringify(names));
+}
