@@ -11,6 +11,7 @@ CREATE TABLE `audit` (
 	`approval_id` text,
 	`count` integer NOT NULL,
 	`details` text NOT NULL,
+	`admin_only` integer DEFAULT false NOT NULL,
 	`revision` integer NOT NULL,
 	PRIMARY KEY(`tenant_id`, `id`)
 );

@@ -18,6 +18,8 @@ export const audit = sqliteTable(
     approvalId: text("approval_id"),
     count: integer("count").notNull(),
     details: text("details", { mode: "json" }).$type<Record<string, unknown>>().notNull(),
+    /** An admin's own copy of what it did to another tenant, which the rest of its tenant must not see. */
+    adminOnly: integer("admin_only", { mode: "boolean" }).notNull().default(false),
     /** Rises with each change, so that a late write cannot undo a later one. */
     revision: integer("revision").notNull(),
   },
