@@ -9,7 +9,8 @@ import { sha256 } from "../access/secrets.ts";
 import { type ApprovalRow, approvals } from "../db/tables/policy.ts";
 import { isGated } from "../policy/policy.ts";
 import { settingsOf } from "../policy/settings.ts";
-import { addressOf } from "../sandboxes/lookup.ts";
+import { findSandbox, rememberedAddress } from "../sandboxes/lookup.ts";
+import { finishStart } from "../sandboxes/start.ts";
 import { PENDING } from "./approvals.ts";
 import { announce } from "./webhook.ts";
 
@@ -69,14 +70,15 @@ export async function requireApproval(caller: Caller, sandboxId: string | null, 
   const { action, unshown, bytes, repeatKey } = act;
   const request = { ...act.request, ...(bytes && { input: await describeBytes(bytes) }) };
   const hash = await sha256(canonical([actorOf(caller), action, sandboxId, request, unshown]));
-  const approved = and(eq(approvals.state, "approved"), gt(approvals.expiresAt, Date.now()));
+  const approved = eq(approvals.state, "approved");
   const usable = repeatKey === undefined ? approved : or(approved, eq(approvals.usedFor, repeatKey));
-  const used = await caller.db
+  // A retry expires too, because the first try may have failed, and then the retry is what runs.
+  const [used] = await caller.db
     .update(approvals)
     .set({ state: "used", usedFor: repeatKey })
-    .where(and(eq(approvals.hash, hash), usable))
+    .where(and(eq(approvals.hash, hash), usable, gt(approvals.expiresAt, Date.now())))
     .returning({ id: approvals.id });
-  if (used.length > 0) return;
+  if (used) return caller.note?.({ approvalId: used.id });
   const approvalId = await ask(caller, { hash, action, sandboxId, request });
   throw new SandplaneError(
     "approval_required",
@@ -86,7 +88,10 @@ export async function requireApproval(caller: Caller, sandboxId: string | null, 
 }
 
 export async function needsApproval(caller: Caller, sandboxId: string): Promise<boolean> {
-  return isGated(caller, await addressOf(caller, sandboxId));
+  // A first start can still move to the host backend, which lowers the tier.
+  const placed =
+    rememberedAddress(caller, sandboxId) ?? (await finishStart(caller, await findSandbox(caller, sandboxId)));
+  return isGated(caller, placed);
 }
 
 /** Call before anything that runs in a sandbox, feeds a process or writes, and before that wakes the sandbox. */

@@ -172,9 +172,9 @@ export function applyProfile(powers: Powers, profile: Profile, request: CreateSa
   return { ...own, ...given, ...merged, profile: name, limits, tier };
 }
 
-/** Variables, or another image, could make a tool do anything. */
+/** Variables, another image or a writable one could make a tool do anything. */
 function lockedIn({ locked, tools }: Profile): Lockable[] {
-  return tools ? [...new Set<Lockable>([...locked, "env", "image"])] : locked;
+  return tools ? [...new Set<Lockable>([...locked, "env", "image", "readOnlyRoot"])] : locked;
 }
 
 export function rulesOf(profile: Profile): Rules {
@@ -190,8 +190,10 @@ export function checkPatch(
   const changed = (["network", "idleMs"] as const).filter((field) => departure(field, patch[field], sandbox[field]));
   const field = changed.find((each) => sandbox.rules.locked.includes(each));
   if (field) throw locked(field, `the profile ${sandbox.profile} locks it`);
-  if (powers.sandboxId && changed.includes("network"))
-    throw forbidden("network", "a token that is bound to a sandbox cannot change it");
+  if (!changed.includes("network")) return;
+  if (powers.sandboxId) throw forbidden("network", "a token that is bound to a sandbox cannot change it");
+  // It would change what running processes, and approved ones, can do.
+  if (powers.maxTier === "read_only") throw forbidden("network", "a token whose maxTier is read_only cannot change it");
 }
 
 /** The exec that a request stands for, if the sandbox's rules allow it. */
@@ -216,6 +218,11 @@ export function applyRules(
   if (!tool) throw new SandplaneError("invalid", `tool: ${offered}`, { field: "tool" });
   // The usual PATH starts in the sandbox's home, where a written file could stand in for the tool.
   return { ...rest, argv: argvOf(tool, params ?? {}), env: { PATH: toolPath } };
+}
+
+/** What listens on a port may do anything that it is asked, and not only what a tool does. */
+export function requireOpenPorts({ tools }: Rules): void {
+  if (tools) throw locked("port", "this sandbox runs only its tools, so its ports cannot be reached");
 }
 
 /** Whether each exec, input and write needs approval. */

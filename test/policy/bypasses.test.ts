@@ -1,0 +1,60 @@
+import { describe, test } from "vitest";
+import { SandplaneError } from "../../protocol/errors.ts";
+import { refusal, useStack } from "../support/fixture.ts";
+import { probeOf } from "../support/probe.ts";
+import { addStandIn, decline, OFFERS } from "../support/stand-in.ts";
+import { mint, team } from "./support.ts";
+
+const stack = useStack();
+const probe = probeOf(stack);
+const GATED = refusal(403, "approval_required");
+
+async function teamWithStandIn(options = {}) {
+  const people = await team(stack);
+  return { ...people, runner: await addStandIn(stack, { tenantId: people.agent.tenantId, ...options }) };
+}
+
+describe.concurrent("there is no way round", () => {
+  test("the host's tier, by an exec sent while the start can still move there", async ({ expect }) => {
+    const [held, offers] = [Promise.withResolvers(), { ...OFFERS, features: ["offline", "network"] }];
+    const methods = { "sandbox.start": () => held.promise.then(decline) };
+    const { agent, runner } = await teamWithStandIn({ methods, claims: { offers } });
+    const claims = { isolation: "host", offers: { ...offers, backend: "host" } };
+    const host = await addStandIn(stack, { tenantId: agent.tenantId, claims });
+    const box = await agent.create({ isolation: ["bubblewrap", "host"], network: "on", wait: false });
+    const exec = agent.send("POST", `${box.path}/execs`, { command: "true" });
+    await expect.poll(() => runner.callsOf("sandbox.start")).toHaveLength(2);
+    held.resolve();
+    expect([await exec, await box.get()]).toMatchObject([GATED, { isolation: "host", tier: "read_only" }]);
+    expect(host.callsOf("exec.start")).toEqual([]);
+  });
+
+  test("an approval's expiry, by using it on an exec that fails to start", async ({ expect }) => {
+    const paused = () => Promise.reject(new SandplaneError("sandbox_paused", "it is paused"));
+    const { agent, decide, runner } = await teamWithStandIn({ methods: { "exec.start": paused } });
+    const box = await agent.create({ tier: "read_only" });
+    const exec = () => agent.send("POST", `${box.path}/execs`, { id: "kept", command: "true" });
+    const { id } = await decide(await exec(), "approve");
+    expect((await exec()).body.error.code).toBe("sandbox_paused");
+    delete runner.methods["exec.start"];
+    await probe.sql("UPDATE approvals SET expires_at = ? WHERE id = ?", Date.now() - 1, id);
+    expect(await exec()).toMatchObject(GATED);
+  });
+
+  test("a read_only token, by opening the network for what already runs", async ({ expect }) => {
+    const claims = { offers: { ...OFFERS, features: ["offline", "network"] } };
+    const { agent } = await teamWithStandIn({ claims });
+    const [box, reader] = [await agent.create(), await mint(agent, { maxTier: "read_only" })];
+    const refused = refusal(403, "forbidden", { field: "network" });
+    expect(await reader.send("PATCH", box.path, { network: "on" })).toMatchObject(refused);
+    expect(await agent.ok("PATCH", box.path, { network: "on" })).toMatchObject({ network: "on" });
+  });
+
+  test("a profile's tools, by a root filesystem in which they could be replaced", async ({ expect }) => {
+    const { agent, boss } = await teamWithStandIn();
+    await boss.ok("PUT", "/v1/profiles/own", { tools: { list: { argv: ["ls"] } } });
+    expect(await agent.send("POST", "/v1/sandboxes", { profile: "own", readOnlyRoot: false })).toMatchObject(
+      refusal(403, "profile_locked", { field: "readOnlyRoot" }),
+    );
+  });
+});
