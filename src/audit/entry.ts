@@ -4,8 +4,8 @@ import type { AuditRow } from "../db/tables/audit.ts";
 /** What is known of an act before its outcome. Text from a request must have been through `details.ts`. */
 export type Facts = Partial<Pick<AuditRow, "sandboxId" | "target" | "approvalId" | "details">>;
 
-export interface Entry extends AuditRow {
-  /** It also goes in the log of the tenant that its target is, or belongs to. */
+export interface Entry extends Omit<AuditRow, "adminOnly"> {
+  /** It goes in the log of the tenant that its target is, or belongs to. In any other, only admins see it. */
   toOwner: boolean;
   /** A write has taken it, so D1 may have it. */
   sent: boolean;

@@ -8,6 +8,7 @@ import { disclose, isoTime } from "../db/database.ts";
 import { type AuditRow, audit } from "../db/tables/audit.ts";
 import { page } from "../http/paging.ts";
 import { streamResponse } from "../http/stream.ts";
+import { hasScope } from "../policy/policy.ts";
 import { settingsOf } from "../policy/settings.ts";
 import { idFrom } from "./entry.ts";
 import { AUDIT } from "./limits.ts";
@@ -22,12 +23,13 @@ interface Selection {
   end: string;
 }
 
-function view({ id, at, revision: _, ...rest }: AuditRow): AuditEntry {
+function view({ id, at, revision: _, adminOnly: __, ...rest }: AuditRow): AuditEntry {
   return { id, time: isoTime(at), ...rest };
 }
 
+/** Without the hint, SQLite reads the tenant's whole log by the primary key. */
 const is = (column: Column, value: string | undefined): SQL | undefined =>
-  value === undefined ? undefined : eq(column, value);
+  value === undefined ? undefined : sql`likelihood(${eq(column, value)}, 0.001)`;
 
 async function select(caller: Caller, filter: AuditFilter): Promise<Selection> {
   const { since, until, actor, action, sandboxId, outcome } = filter;
@@ -40,6 +42,7 @@ async function select(caller: Caller, filter: AuditFilter): Promise<Selection> {
   return {
     where: and(
       eq(audit.tenantId, tenantId),
+      hasScope(caller, "admin") ? undefined : eq(audit.adminOnly, false),
       is(audit.actor, actor),
       is(audit.action, action),
       is(audit.sandboxId, sandboxId),

@@ -15,13 +15,16 @@ let writingUntil = 0;
 function rowsOf(entry: Entry): unknown[][] {
   const { id, at, actor, action, sandboxId, target, outcome, code, approvalId, count, details, revision } = entry;
   const rest = [id, at, actor, action, sandboxId, target, outcome, code, approvalId, count, details, revision];
-  return (entry.toOwner ? [entry.tenantId, null] : [entry.tenantId]).map((tenantId) => [tenantId, ...rest]);
+  const own = [entry.tenantId, ...rest, entry.toOwner];
+  // The owner's comes first, so that it is the one that stays if the two tenants are the same.
+  return entry.toOwner ? [[null, ...rest, false], own] : [own];
 }
 
 /** The rows are one JSON value, because D1 binds at most 100. One with no tenant goes to its target's owner. */
 function upsert(entries: Entry[]): SQL {
   return sql`INSERT INTO audit
-    (tenant_id, id, at, actor, action, sandbox_id, target, outcome, code, approval_id, count, details, revision)
+    (tenant_id, id, at, actor, action, sandbox_id, target, outcome, code, approval_id, count, details, revision,
+      admin_only)
     SELECT coalesce(
         value ->> 0,
         (SELECT tenant_id FROM tokens WHERE id = value ->> 6),
@@ -29,12 +32,12 @@ function upsert(entries: Entry[]): SQL {
         (SELECT id FROM tenants WHERE id = value ->> 6)
       ) AS owner,
       value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5, value ->> 6,
-      value ->> 7, value ->> 8, value ->> 9, value ->> 10, value -> 11, value ->> 12
+      value ->> 7, value ->> 8, value ->> 9, value ->> 10, value -> 11, value ->> 12, value ->> 13
     FROM json_each(${JSON.stringify(entries.flatMap(rowsOf))}) WHERE owner IS NOT NULL
     ON CONFLICT (tenant_id, id) DO UPDATE SET
       sandbox_id = excluded.sandbox_id, target = excluded.target, outcome = excluded.outcome, code = excluded.code,
       approval_id = excluded.approval_id, count = excluded.count, details = excluded.details,
-      revision = excluded.revision
+      revision = excluded.revision, admin_only = excluded.admin_only
     WHERE excluded.revision > revision`;
 }
 
