@@ -42,6 +42,8 @@ export const LIMITS = {
   artifacts: 64,
   mounts: 32,
   hostRules: 256,
+  /** Outward, of one sandbox. More wait. */
+  connections: 512,
   profiles: 100,
   profileBytes: 64 * KiB,
   secrets: 1000,
@@ -77,6 +79,8 @@ export const LIMITS = {
   hubAlarmMs: MINUTE,
   firstReaderMs: 5 * SECOND,
   readerGraceMs: 30 * SECOND,
+  /** A guest that is silent this long, with an exec past its timeout, has hung. */
+  guestSilenceMs: 15 * SECOND,
   orphanedGuestMs: 10 * MINUTE,
 
   dataFrameBytes: 256 * KiB,

@@ -2,7 +2,7 @@ import { Channel } from "./call.ts";
 
 /**
  * A call that carries a connection. A callee has no frame that ends its stream and leaves the call open, so the guest
- * sends one byte on `ended` when its side has no more to say. One byte on `opened` comes before all else.
+ * sends one byte on `ended` when its side has no more to say. One chunk on `opened` comes before all else.
  */
 export const TunnelChannel = { data: Channel.data, opened: 1, ended: 2 } as const;
 

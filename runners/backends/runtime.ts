@@ -10,6 +10,8 @@ export const ENTRY_SCRIPT = "entry.js";
 const SOURCES = { [GUEST_SCRIPT]: "../guest/main.ts", [ENTRY_SCRIPT]: "../launcher/entry/main.ts" };
 export const BUN_FLAGS = ["--smol", "--no-install", "--no-env-file", "--config=/dev/null"];
 export const BUN_IN_GUEST = `${GUEST_PATHS.runtime}/bun`;
+/** It keeps five to run execs as another user, and the last until it has redirected the sandbox's connections. */
+export const GUEST_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "KILL", "SETGID", "SETUID", "NET_ADMIN"];
 
 /** What a guest runs on. A backend mounts `folder` at `GUEST_PATHS.runtime`, and `bun` over the empty file there. */
 export interface Runtime {

@@ -48,6 +48,7 @@ const SECTIONS = {
     ),
   }),
   sources: z.object({ allowedAddresses: listOf(Range) }),
+  network: z.object({ allowedAddresses: listOf(Range), deniedAddresses: listOf(Range) }),
   artifacts: z.object({
     allowedHosts: listOf(HostPattern),
     maxMb: numeric(z.int().min(0).max(1e9)).default(32_768),

@@ -9,10 +9,25 @@ const CAPABILITY_HEADER = new Uint32Array([0x20080522, 0]);
 const CAP = { chown: 0, dacOverride: 1, kill: 5, setgid: 6, setuid: 7 };
 const KEPT = Object.values(CAP).reduce((mask, cap) => mask | (1 << cap), 0);
 const FILE_POWERS = (1 << CAP.chown) | (1 << CAP.dacOverride);
+const NET_ADMIN = 1 << 12;
+
+/** Held back, and in effect only within `asNetworkAdminOnce`. */
+let reserve = boot.mode === "host" ? 0 : NET_ADMIN;
 
 /** An empty inheritable set also empties the ambient one, so nothing passes through an exec. */
 export function keepCapabilities(effective: number = KEPT): number {
-  return libc.capset(CAPABILITY_HEADER, new Uint32Array([effective, KEPT, 0, 0, 0, 0]));
+  return libc.capset(CAPABILITY_HEADER, new Uint32Array([effective, KEPT | reserve, 0, 0, 0, 0]));
+}
+
+/** Runs synchronous calls that set up the sandbox's own network namespace, and then gives that power up. */
+export function asNetworkAdminOnce(work: () => void): void {
+  keepCapabilities(KEPT | reserve);
+  try {
+    work();
+  } finally {
+    reserve = 0;
+    keepCapabilities();
+  }
 }
 
 function actAs(id: number, capabilities: number): void {

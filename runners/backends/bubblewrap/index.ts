@@ -3,9 +3,11 @@ import { LAUNCH_FDS } from "../../../protocol/launcher.ts";
 import type { OpenBackend } from "../backend.ts";
 import { Namespaces } from "../namespaces/index.ts";
 import { type Jail, mappedByLauncher } from "../namespaces/jail.ts";
+import { GUEST_CAPABILITIES } from "../runtime.ts";
 
-/** The guest keeps the first five, to run execs as another user. It drops the rest before it listens. */
-const CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "KILL", "SETGID", "SETUID", "SETPCAP", "SYS_ADMIN", "SYS_RESOURCE"];
+/** The guest drops these before it listens. */
+const FOR_SETTING_UP = ["SETPCAP", "SYS_ADMIN", "SYS_RESOURCE"];
+const CAPABILITIES = [...GUEST_CAPABILITIES, ...FOR_SETTING_UP];
 
 const NAMESPACES = [
   ...["user", "ipc", "pid", "net", "uts", "cgroup"].map((namespace) => `--unshare-${namespace}`),

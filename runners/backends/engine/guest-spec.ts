@@ -2,7 +2,7 @@ import { GUEST_PATHS, type GuestBoot, MOUNTS } from "../../../protocol/guest.ts"
 import { isWithin } from "../../../protocol/paths.ts";
 import { HOMES } from "../../linux/brief.ts";
 import type { BackendContext, Shape } from "../backend.ts";
-import { guestCommand } from "../runtime.ts";
+import { GUEST_CAPABILITIES, guestCommand } from "../runtime.ts";
 import type { Slot } from "../slot.ts";
 import type { Engine } from "./connect.ts";
 import type { Bind, ContainerSpec } from "./containers.ts";
@@ -11,8 +11,8 @@ import { type EngineImages, ownerFor } from "./images.ts";
 import { resourcesOf, tmpMb } from "./limits.ts";
 import type { Survey } from "./survey.ts";
 
-/** The guest keeps five, to run execs as another user. With the last it empties their bounding set. */
-const CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "KILL", "SETGID", "SETUID", "SETPCAP"];
+/** With the last the guest empties the bounding set of its execs. */
+const CAPABILITIES = [...GUEST_CAPABILITIES, "SETPCAP"];
 /** The last lets the guest install its filter without no-new-privileges, and is dropped before any exec. */
 const FOR_ROOT = ["FOWNER", "FSETID", "NET_BIND_SERVICE", "SYS_CHROOT", "SETFCAP", "SYS_ADMIN"];
 

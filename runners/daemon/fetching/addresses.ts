@@ -18,14 +18,22 @@ function destination(address: Address): Address {
   return carries ? ipaddr.fromByteArray(address.toByteArray().slice(-4)) : address;
 }
 
+/** Each holds addresses or ranges. */
+export interface AddressRule {
+  own: string[];
+  allowed: string[];
+  denied?: string[];
+}
+
 /**
- * Whether a tenant's URL may lead to this address: public unicast that is not one of the runner's `own`, or whatever
- * the operator has `allowed`, as addresses or ranges.
+ * Whether a tenant may reach this address: public unicast that is not one of the runner's `own`, or whatever the
+ * operator has `allowed`, but nothing that the operator has `denied`.
  */
-export function mayDial(text: string, { own, allowed }: { own: string[]; allowed: string[] }): boolean {
+export function mayDial(text: string, { own, allowed, denied = [] }: AddressRule): boolean {
   if (!ipaddr.isValid(text)) return false;
   const address = destination(ipaddr.parse(text));
   const among = (ranges: string[]): boolean => ranges.some((range) => within(address, range));
+  if (among(denied)) return false;
   if (among(allowed)) return true;
   const isPublic = address.range() === "unicast" && (address.kind() === "ipv4" || among([GLOBAL_IPV6]));
   return isPublic && !among([...own, CLOUD_HOST]);

@@ -1,15 +1,13 @@
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, request, type ServerResponse } from "node:http";
-import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { SandplaneError } from "../../../protocol/errors.ts";
-import type { Dial } from "./dial.ts";
 
 const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|upgrade|expect)$/;
 const REFUSAL = "HTTP/1.1 502 Bad Gateway\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
 
 export interface ProxyOptions {
-  dial: Dial;
+  dial(url: URL, signal: AbortSignal): Promise<Duplex>;
   /** Why a request got no connection. The client only sees a 502. */
   onRefusal(error: unknown): void;
 }
@@ -28,7 +26,7 @@ function forwarded(headers: IncomingHttpHeaders): IncomingHttpHeaders {
 export function createProxy({ dial, onRefusal }: ProxyOptions): (client: Duplex) => void {
   const dialled = new WeakSet<Duplex>();
 
-  async function reach(client: Duplex, url: URL | null): Promise<Socket | undefined> {
+  async function reach(client: Duplex, url: URL | null): Promise<Duplex | undefined> {
     if (dialled.has(client)) return void client.destroy();
     dialled.add(client);
     const left = new AbortController();
