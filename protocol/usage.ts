@@ -9,6 +9,9 @@ export const USAGE_BATCH = 1000;
 /** A connected runner reports even the least use within this time. */
 export const SLOWEST_REPORT_MS = 5 * 60_000;
 
+/** Nobody knows when a delete or a stop will make room, so this is no more than a pace for asking again. */
+export const ROOM_RETRY_MS = 60_000;
+
 export const floorTo = (unitMs: number, time: number): number => Math.floor(time / unitMs) * unitMs;
 
 const Amount = z.number().min(0).max(1e13);
@@ -48,17 +51,19 @@ export function overBudget(field: string, figures: string, retryAfterMs: number)
   return new SandplaneError("quota_exceeded", message, { field, retryAfterMs });
 }
 
-export function refuseSpentCpu(cpu: CpuAllowance | undefined): void {
-  if (!cpu || cpu.leftMs > 0) return;
+export function spentCpu(cpu: CpuAllowance | undefined): SandplaneError | undefined {
+  if (!cpu || cpu.leftMs > 0) return undefined;
   const figures = `${Math.round(cpu.limitMs - cpu.leftMs) / 1000} of ${cpu.limitMs / 1000} used since 00:00 UTC`;
-  throw overBudget("cpuSecondsPerDay", figures, cpu.resetsInMs);
+  return overBudget("cpuSecondsPerDay", figures, cpu.resetsInMs);
 }
 
 /** One run's counters. Its cpu time counts from the guest's start. */
 export const Reading = z.object({ cpuMs: Amount, memoryBytes: Amount, pids: z.int().min(0) });
 export type Reading = z.infer<typeof Reading>;
 
-export function atRest(state: Metrics["state"]): Metrics {
+export type Measured = Omit<Metrics, "limits">;
+
+export function atRest(state: Metrics["state"]): Measured {
   return { state, cpus: 0, cpuSeconds: 0, memoryMb: 0, pids: 0, diskMb: null, measuredBy: null };
 }
 
@@ -71,7 +76,7 @@ export interface RunnerUsageMethods {
   /** Answers once the record has all that was used before the call. */
   "usage.flush": { params: null; result: null };
   /** It does not count as use of the sandbox. */
-  "usage.metrics": { params: { id: string }; result: Metrics };
+  "usage.metrics": { params: { id: string }; result: Measured };
 }
 
 export interface GuestUsageMethods {

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Quota, Runner, Scope, Tenant, Token } from "../sdk/index.ts";
+import type { Quota, Runner, Scope, Tenant, TenantQuota, Token } from "../sdk/index.ts";
 import { admin, type ClientFlags, clientCommand, showing } from "./connect.ts";
 import { type Columns, printItem, printList, showPairs, showTime, warn } from "./print.ts";
 import { amount, duration, megabytes, type Pairs, pair } from "./values.ts";
@@ -66,23 +66,52 @@ const TENANT_COLUMNS: Columns<Tenant> = {
   ID: (tenant) => tenant.id,
   NAME: (tenant) => tenant.name,
   ...usageColumns<Tenant>((tenant) => tenant.quota),
+  BUDGETS: ({ quota: { sandboxes: _sandboxes, cpus: _cpus, memoryMb: _memoryMb, ...budgets } }) =>
+    showPairs(
+      Object.fromEntries(Object.entries(budgets).flatMap(([key, max]) => (max === null ? [] : [[key, `${max}`]]))),
+    ),
 };
+
+/** Not null, which commander would turn into an empty string. */
+type Budget = number | "none";
+
+const orNone =
+  (parse: (text: string) => number) =>
+  (text: string): Budget =>
+    text === "none" ? text : parse(text);
+const limitOf = (budget: Budget | undefined): number | null | undefined => (budget === "none" ? null : budget);
 
 interface QuotaFlags extends ClientFlags {
   sandboxes?: number;
   cpus?: number;
   memory?: number;
+  execs?: Budget;
+  cpuSecondsPerDay?: Budget;
+  snapshots?: Budget;
+  requestsPerSecond?: Budget;
 }
 
 function withQuotaFlags(command: Command): Command {
   return command
     .option("--sandboxes <number>", "quota of live sandboxes", amount)
     .option("--cpus <number>", "quota of cpus", amount)
-    .option("--memory <size>", "quota of memory, such as 16g", megabytes);
+    .option("--memory <size>", "quota of memory, such as 16g", megabytes)
+    .option("--execs <number>", "quota of execs running at once, or none", orNone(amount))
+    .option("--cpu-seconds-per-day <number>", "quota of measured cpu time, or none", orNone(amount))
+    .option("--snapshots <size>", "quota of snapshot storage, such as 50g, or none", orNone(megabytes))
+    .option("--requests-per-second <number>", "quota of API requests, or none", orNone(amount));
 }
 
-function quotaOf({ sandboxes, cpus, memory }: QuotaFlags): Partial<Quota> {
-  return { sandboxes, cpus, memoryMb: memory };
+function quotaOf(flags: QuotaFlags): Partial<TenantQuota> {
+  return {
+    sandboxes: flags.sandboxes,
+    cpus: flags.cpus,
+    memoryMb: flags.memory,
+    execs: limitOf(flags.execs),
+    cpuSecondsPerDay: limitOf(flags.cpuSecondsPerDay),
+    snapshotMb: limitOf(flags.snapshots),
+    requestsPerSecond: limitOf(flags.requestsPerSecond),
+  };
 }
 
 function registerTenants(tenants: Command): void {

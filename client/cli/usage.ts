@@ -12,11 +12,11 @@ const USAGE_COLUMNS: Columns<UsageReport["items"][number]> = {
 
 const METRICS_COLUMNS: Columns<Metrics> = {
   STATE: (metrics) => metrics.state,
-  CPUS: (metrics) => metrics.cpus,
+  CPUS: ({ cpus, limits }) => `${cpus}/${limits.cpus}`,
   "CPU-SECONDS": (metrics) => metrics.cpuSeconds,
-  "MEMORY-MB": (metrics) => metrics.memoryMb.toFixed(1),
-  PIDS: (metrics) => metrics.pids,
-  "DISK-MB": (metrics) => metrics.diskMb?.toFixed(1),
+  "MEMORY-MB": ({ memoryMb, limits }) => `${memoryMb.toFixed(1)}/${limits.memoryMb}`,
+  PIDS: ({ pids, limits }) => `${pids}/${limits.pids}`,
+  "DISK-MB": ({ diskMb, limits }) => `${diskMb?.toFixed(1) ?? "?"}/${limits.diskMb}`,
 };
 
 async function showUsage(flags: ClientFlags & UsageOptions & { tenant?: string }): Promise<void> {

@@ -18,7 +18,7 @@ export interface ApiRequest extends CallOptions {
   headers?: Record<string, string>;
   /** Bytes, a Blob or a stream go as they are, and anything else as JSON. */
   body?: object;
-  /** Sending it twice could have two effects, so it is never retried. */
+  /** Sending it twice could have two effects, so it is retried only if it is known to have had none. */
   once?: boolean;
   /** The answer waits on a process, so it may outlast the time-outs of fetch and of proxies. */
   patient?: boolean;
@@ -83,7 +83,9 @@ export class Http {
       } catch (error) {
         request.signal?.throwIfAborted();
         if (await this.#approved(error, request)) continue;
-        if (request.once) throw error;
+        // The rate is checked before anything is done.
+        const tooSoon = hasCode(error, "rate_limited") && error.details.field === "requestsPerSecond";
+        if (request.once && (!tooSoon || request.body instanceof ReadableStream)) throw error;
         if (request.patient && Date.now() - sentAt >= HELD_MS) retry.progressed();
         await retry.after(error);
       }

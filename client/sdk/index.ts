@@ -1,10 +1,11 @@
 // Only types come from protocol/api, which keeps zod out of users' bundles.
-export type { NewToken, Quota, Scope, Tenant, Token } from "../../protocol/api/access.ts";
+export type { NewToken, Quota, Scope, Tenant, TenantQuota, Token } from "../../protocol/api/access.ts";
 export type { Approval } from "../../protocol/api/approvals.ts";
 export type { Page } from "../../protocol/api/common.ts";
 export type { Exec, ExecEnd, ExecSummary, SignalName, StreamName } from "../../protocol/api/execs.ts";
 export type { FileChange, FileInfo } from "../../protocol/api/files.ts";
 export type { Network } from "../../protocol/api/network.ts";
+export type { NewPreview, Preview } from "../../protocol/api/previews.ts";
 export type { Profile, PutProfile, Tool } from "../../protocol/api/profiles.ts";
 export type { NewRunner, Runner } from "../../protocol/api/runners.ts";
 export type { Sandbox, SandboxLimits, SandboxState } from "../../protocol/api/sandboxes.ts";
@@ -18,6 +19,7 @@ export type { EventOptions, ExecEvent } from "./events.ts";
 export type { EndedExec, ExecHandle, ResultOptions } from "./exec-handle.ts";
 export type { Command, ExecOptions, StartOptions } from "./execs.ts";
 export type { Files } from "./files.ts";
+export type { Forward, PortConnection } from "./forward.ts";
 export type { CallOptions } from "./http.ts";
 export type { Listing, ListOptions } from "./listing.ts";
 export type { OutputOptions } from "./output.ts";
@@ -27,4 +29,5 @@ export { Sandplane } from "./sandplane.ts";
 export type { SeedOptions } from "./seed.ts";
 export type { SandplaneOptions } from "./settings.ts";
 export type { FileData, WriteOptions } from "./upload.ts";
+export type { Metrics, UsageOptions, UsageReport, UsageTotals } from "./usage.ts";
 export type { WatchOptions } from "./watch.ts";

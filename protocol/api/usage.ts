@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Name, Time } from "./common.ts";
-import { SandboxState } from "./sandboxes.ts";
+import { SandboxLimits, SandboxState } from "./sandboxes.ts";
 
 const Moment = z.union([z.iso.datetime({ offset: true }), z.iso.date()], "must be a date or a time in ISO 8601");
 
@@ -43,6 +43,7 @@ export const Metrics = z
     pids: z.int().describe("Processes and threads."),
     diskMb: z.number().nullable().describe("Null unless it is running or paused."),
     measuredBy: z.enum(["host", "guest"]).nullable().describe("Who counted cpu, memory and pids."),
+    limits: SandboxLimits.describe("What each figure is out of."),
   })
   .meta({ id: "Metrics" });
 export type Metrics = z.infer<typeof Metrics>;

@@ -13,7 +13,8 @@ const STREAMS = ["stdout", "stderr"] as const;
 /** How far the writer may lead its fastest reader. The margin covers bytes that were sent but could still be lost. */
 const LEAD_BYTES = LIMITS.spoolBytes - 4 * LIMITS.maxWindowBytes;
 
-export function reportOf({ fingerprint: _, spool: __, tenantId: ___, ...report }: ExecRecord): ExecReport {
+export function reportOf(record: ExecRecord): ExecReport {
+  const { fingerprint: _fingerprint, spool: _spool, tenantId: _tenantId, dueAt: _dueAt, ...report } = record;
   return report;
 }
 

@@ -11,7 +11,8 @@ import { newId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { ExecRef, ProcessSpec } from "../../protocol/link.ts";
 import { shellQuote } from "../../protocol/shell.ts";
-import { overBudget, type Payer, refuseSpentCpu } from "../../protocol/usage.ts";
+import { overBudget, type Payer, spentCpu } from "../../protocol/usage.ts";
+import { backstop } from "./backstop.ts";
 import { ExecLog } from "./exec-log.ts";
 import type { Run } from "./run.ts";
 import type { Sandboxes } from "./sandboxes.ts";
@@ -20,6 +21,7 @@ import { meterOf } from "./usage/meter.ts";
 
 /** When an exec will end is not known, so this is no more than a pace for asking again. */
 const RETRY_MS = 1000;
+const HUNG = "its guest stopped answering";
 
 const GuestOutcome = z.object({ end: ExecEnd, durationMs: z.number().min(0), cpuMs: z.number().min(0).default(0) });
 
@@ -53,6 +55,7 @@ export class Execs {
   readonly #folder: string;
   readonly #running = new Map<string, ExecLog>();
   readonly #runningByTenant = new Map<string | undefined, number>();
+  readonly #hung = new WeakSet<Run>();
   #spooledBytes: number;
 
   constructor(base: string, store: Store, sandboxes: Sandboxes, log: Logger) {
@@ -91,29 +94,25 @@ export class Execs {
     this.#requireBudget(payer);
     const run = this.#sandboxes.running(ref.sandboxId);
     if (run.execs.size >= LIMITS.runningExecs) {
-      throw new SandplaneError("rate_limited", `a sandbox runs at most ${LIMITS.runningExecs} execs at once`);
+      const details = { field: "runningExecs", retryAfterMs: RETRY_MS };
+      throw new SandplaneError("rate_limited", `a sandbox runs at most ${LIMITS.runningExecs} execs at once`, details);
     }
     const progress = { startedAt: Date.now(), durationMs: null, end: null, stdoutBytes: 0, stderrBytes: 0 };
     const { tenantId, actor } = payer;
-    const record = { ...ref, ...progress, tenantId, actor, command: describe(spec), fingerprint, spool: newId("ex") };
+    const dueAt = spec.timeoutMs === null ? undefined : progress.startedAt + spec.timeoutMs;
+    const given = { tenantId, actor, dueAt, command: describe(spec), fingerprint };
+    const record = { ...ref, ...progress, ...given, spool: newId("ex") };
     this.#store.saveExec(record);
 
     const exec = new ExecLog(record, this.#folder);
-    this.#follow(
-      exec,
-      run,
-      () => {
-        const call = run.peer.open("exec.start", {
-          id: ref.id,
-          process: { ...spec, env: { ...run.env, ...spec.env } },
-        });
-        // A failure to send is a failure of the call, which ends the exec.
-        call.send(Channel.data, input).catch(() => {});
-        call.end();
-        return call;
-      },
-      payer,
-    );
+    const open = (): Call<Outcome> => {
+      const call = run.peer.open("exec.start", { id: ref.id, process: { ...spec, env: { ...run.env, ...spec.env } } });
+      // A failure to send is a failure of the call, which ends the exec.
+      call.send(Channel.data, input).catch(() => {});
+      call.end();
+      return call;
+    };
+    this.#follow(exec, run, open, payer);
     return exec;
   }
 
@@ -129,7 +128,8 @@ export class Execs {
   }
 
   #requireBudget({ tenantId, execs, cpu }: Payer): void {
-    refuseSpentCpu(cpu);
+    const spent = spentCpu(cpu);
+    if (spent) throw spent;
     if (!execs) return;
     const running = (this.#runningByTenant.get(tenantId) ?? 0) + execs.elsewhere;
     if (running >= execs.limit) throw overBudget("execs", `${running} of ${execs.limit} running`, RETRY_MS);
@@ -155,6 +155,8 @@ export class Execs {
   async #spool(exec: ExecLog, run: Run, open: () => Call<Outcome>): Promise<boolean> {
     let call: Call<Outcome> | undefined;
     let cpuMs = 0;
+    const { dueAt, sandboxId } = exec.record;
+    const callOff = dueAt === undefined ? undefined : backstop(run, dueAt, () => this.#stopHung(sandboxId, run));
     try {
       call = open();
       for await (const { channel, bytes } of call)
@@ -165,14 +167,27 @@ export class Execs {
     } catch (error) {
       call?.cancel();
       if (run.ending === "detached") return false;
+      // Only the guest knew whether it had ended by itself.
+      if (this.#hung.has(run))
+        return this.#finish(exec, { reason: "lost", message: `the sandbox was stopped: ${HUNG}` });
       if (run.ending === "killed") return this.#finish(exec, { reason: "killed" });
       // What can no longer be followed must not run on.
       if (!hasCode(error, "disconnected")) run.kill(exec.record.id);
       return this.#finish(exec, { reason: "lost", message: messageOf(error).slice(0, 1000) });
     } finally {
+      callOff?.();
       this.#count(exec.record, -1);
       meterOf(run)?.execEnded(exec.record.id, cpuMs);
     }
+  }
+
+  #stopHung(sandboxId: string, run: Run): void {
+    const sandbox = this.#sandboxes.find(sandboxId);
+    if (sandbox?.run !== run || sandbox.record.state !== "running") return;
+    this.#hung.add(run);
+    sandbox
+      .stop(HUNG, sandbox.record.generation)
+      .catch((error) => this.#log.error({ sandboxId, cause: messageOf(error) }, "could not stop a hung sandbox"));
   }
 
   /** Says whether the end is stored. If not, it stays in memory, and the guest keeps its copy. */

@@ -165,10 +165,10 @@ export class Sandbox {
     const shape = await shapes.of({ ...this.#record, imageId }, signal, login);
     const pinned = this.#record.setup.image === SYSTEM_IMAGE ? undefined : shape.image.id;
     this.#record = { ...this.#record, imageId: pinned };
-    const { slot } = this.#record;
+    const { slot, tenantId } = this.#record;
     // Filling must not write into the host's files, and must be able to write to the workspace.
     const first = fill ? { ...shape, readOnlyWorkspace: false, mounts: [] } : shape;
-    const guest = await (slot ? guests.launch(guests.slot(slot), shape) : guests.take(first));
+    const guest = await (slot ? guests.launch(guests.slot(slot), shape, tenantId) : guests.take(first, tenantId));
     this.#record = { ...this.#record, slot: guest.slot.id };
     const run = this.#begin(guest, []);
     await run.ready;

@@ -34,6 +34,8 @@ export interface ExecRecord extends ExecReport {
   spool: string;
   /** Missing from the execs of an earlier release. */
   tenantId?: string;
+  /** When its timeout runs out, unless it is paused meanwhile. */
+  dueAt?: number | undefined;
 }
 
 /** A record as it was read for a report. Marking it reported does nothing if it has changed since. */

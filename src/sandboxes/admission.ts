@@ -2,6 +2,7 @@ import { and, eq, exists, getTableColumns, inArray, notInArray, or, type SQL, sq
 import type { Quota } from "../../protocol/api/access.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { overBudget, ROOM_RETRY_MS } from "../../protocol/usage.ts";
 import { maxOf, type Need, roomFor, usedOf } from "../db/allowance.ts";
 import type { Database } from "../db/database.ts";
 import { runners, type SandboxRow, sandboxes, tenants } from "../db/schema.ts";
@@ -107,7 +108,7 @@ async function quotaRefusal(db: Database, row: Unplaced, need: Need): Promise<Sa
   const field = (["sandboxes", "cpus", "memoryMb"] satisfies Array<keyof Quota>).find((name) => !found?.[name]);
   if (!found || !field) return undefined;
   const figures = `${usedOf(found.tenant)[field]} of ${maxOf(found.tenant)[field]} in use`;
-  return new SandplaneError("quota_exceeded", `this would pass the tenant's quota of ${field} (${figures})`, { field });
+  return overBudget(field, figures, ROOM_RETRY_MS);
 }
 
 /** Why `admit` took nothing. Undefined if the cause has passed. */

@@ -22,7 +22,7 @@ export async function patchSandbox(caller: Caller, id: string, patch: PatchSandb
   const expiresAt = ttlMs && Date.now() + ttlMs;
   // The runner keeps both times by itself, and the network rule, so nothing is promised that it has not heard of.
   if (ttlMs !== undefined || idleMs !== undefined || onTtl || network) {
-    await new RunnerClient(caller.env, row.runnerId).request("sandbox.update", {
+    await new RunnerClient(caller.env, row.runnerId, undefined, row.tenantId).request("sandbox.update", {
       id,
       idleMs,
       onTtl,

@@ -3,6 +3,7 @@ import type { CreateSandbox, ForkSandbox } from "../../protocol/api/sandboxes.ts
 import { canonical } from "../../protocol/canonical.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
 import { newId } from "../../protocol/ids.ts";
+import { ROOM_RETRY_MS } from "../../protocol/usage.ts";
 import { actorOf, type Caller } from "../access/caller.ts";
 import { sha256 } from "../access/secrets.ts";
 import { requireApproval } from "../approvals/gate.ts";
@@ -10,6 +11,7 @@ import { runners, type SandboxRow, sandboxes } from "../db/schema.ts";
 import { applyProfile, createIsGated, maySee, profileNameFor, requireUnbound } from "../policy/policy.ts";
 import { findProfile } from "../policy/profiles.ts";
 import { anyIsBound } from "../secrets/secrets.ts";
+import { cpuRefusal } from "../usage/budgets.ts";
 import { admit, startAllowanceMs, type Unplaced, whyNotAdmitted } from "./admission.ts";
 import { applyDeadlines, LIVE } from "./deadlines.ts";
 import { differingSource, resolveSources, type Sources } from "./origin.ts";
@@ -91,7 +93,9 @@ async function admitOrFind(caller: Caller, request: CreateSandbox, row: Unplaced
     const refusal = await whyNotAdmitted(caller.db, row);
     if (refusal) throw refusal;
   }
-  throw new SandplaneError("quota_exceeded", "other creates took the room that came free");
+  throw new SandplaneError("quota_exceeded", "other creates took the room that came free", {
+    retryAfterMs: ROOM_RETRY_MS,
+  });
 }
 
 export async function createSandbox(
@@ -108,6 +112,8 @@ export async function createSandbox(
   const boundSecrets = (await anyIsBound(caller, applied.secrets ?? [])) || undefined;
   const settings = resolveSettings(applied, profile, { image: source?.image ?? sources.image, boundSecrets });
   const row = await draft(caller, request, key, settings, sources);
+  const spent = cpuRefusal(caller);
+  if (spent && !(await findEarlier(caller, request, row))) throw spent;
   if (createIsGated(row.tier, row.setup.mounts) && !(await findEarlier(caller, request, row))) {
     // Nobody should be asked to approve what cannot be made.
     const refusal = await whyNotAdmitted(caller.db, row);

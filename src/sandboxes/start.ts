@@ -5,6 +5,7 @@ import type { Caller } from "../access/caller.ts";
 import { disclose } from "../db/database.ts";
 import { type SandboxRow, sandboxes } from "../db/schema.ts";
 import { RunnerClient } from "../hub/client.ts";
+import { cpuRefusal } from "../usage/budgets.ts";
 import { needsFilling, placeAgain, readmit, whyNotReadmitted } from "./admission.ts";
 import { applyDeadlines, STARTING, startGivenUp } from "./deadlines.ts";
 import { type Address, findSandbox, remember, rememberedAddress, requireLive } from "./lookup.ts";
@@ -39,7 +40,7 @@ async function startOnRunner(caller: Caller, row: SandboxRow, filling?: Filling)
     eq(sandboxes.generation, row.generation),
     STARTING,
   );
-  const runner = new RunnerClient(env, row.runnerId);
+  const runner = new RunnerClient(env, row.runnerId, undefined, row.tenantId);
   try {
     const preparation = needsFilling(row) ? (filling?.preparation ?? "awaited") : undefined;
     await runner.poll("sandbox.start", { ...specOf(row), preparation }, row.startBy, filling?.input);
@@ -58,7 +59,8 @@ async function startOnRunner(caller: Caller, row: SandboxRow, filling?: Filling)
     // Another request may have moved it, or the runner's report may have come where its answer did not.
     const current = ended ?? (await findSandbox(caller, row.id));
     if (current.state !== row.fallback) return finishStart(caller, requireLive(current), filling);
-    throw new SandplaneError(error.code, error.message, { field: error.details.field, sandboxId: row.id });
+    const { field, retryAfterMs } = error.details;
+    throw new SandplaneError(error.code, error.message, { field, retryAfterMs, sandboxId: row.id });
   }
   const [started] = await db
     .update(sandboxes)
@@ -88,6 +90,8 @@ export async function wake(caller: Caller, id: string, word: SandplaneError): Pr
   const idle = ({ state }: SandboxRow): boolean => state === "stopped" || state === "paused";
   const row = requireLive(await findSandbox(caller, id));
   const underWay = !idle(row) && row.generation > generation;
+  const spent = !underWay && cpuRefusal(caller);
+  if (spent) throw spent;
   const admit = (): Promise<SandboxRow | undefined> =>
     readmit(caller.db, row, generation, word.code === "sandbox_paused" ? "paused" : "stopped");
   // What holds the quota may be overdue.
@@ -108,7 +112,7 @@ export async function inSandbox<T>(
   const address = rememberedAddress(caller, id) ?? (await liveSandbox(caller, id));
   for (let wakes = 0; ; wakes++) {
     try {
-      return await call(new RunnerClient(caller.env, address.runnerId, caller.signal), address);
+      return await call(new RunnerClient(caller.env, address.runnerId, caller.signal, address.tenantId), address);
     } catch (error) {
       if (!hasCode(error, "sandbox_stopped") || wakes === MOST_WAKES) throw error;
       await wake(caller, id, error);

@@ -1,12 +1,10 @@
 import { eq, type SQL, sql } from "drizzle-orm";
 import type { SandplaneError } from "../../protocol/errors.ts";
-import { overBudget } from "../../protocol/usage.ts";
+import { overBudget, ROOM_RETRY_MS } from "../../protocol/usage.ts";
 import type { Database } from "../db/database.ts";
 import { tenants } from "../db/schema.ts";
 
 const MiB = 2 ** 20;
-/** Only a delete makes room, so this is no more than a pace for asking again. */
-const RETRY_MS = 60_000;
 
 /** One that is under way counts with the parts that it has begun to store. */
 const stored = (except: SQL): SQL<number> => sql`(SELECT total(other.bytes) FROM snapshots other
@@ -22,5 +20,5 @@ export function ifRoomFor(bytes: SQL | number, state: "creating" | "ready"): SQL
 export async function noRoom(db: Database, tenantId: string): Promise<SandplaneError> {
   const figures = { bytes: stored(sql`''`), limit: tenants.snapshotMb };
   const row = await db.select(figures).from(tenants).where(eq(tenants.id, tenantId)).get();
-  return overBudget("snapshotMb", `${((row?.bytes ?? 0) / MiB).toFixed(1)} of ${row?.limit} in use`, RETRY_MS);
+  return overBudget("snapshotMb", `${((row?.bytes ?? 0) / MiB).toFixed(1)} of ${row?.limit} in use`, ROOM_RETRY_MS);
 }

@@ -1,5 +1,5 @@
 import { SandplaneError } from "../../protocol/errors.ts";
-import { type Payer, refuseSpentCpu } from "../../protocol/usage.ts";
+import { type Payer, spentCpu } from "../../protocol/usage.ts";
 import { actorOf, type Caller } from "../access/caller.ts";
 import { Cache } from "../cache.ts";
 import { hasScope } from "../policy/policy.ts";
@@ -23,8 +23,9 @@ export function limitRate(caller: Caller): void {
   throw new SandplaneError("rate_limited", message, { field: "requestsPerSecond", retryAfterMs });
 }
 
-export function requireCpuBudget({ standing }: Caller): void {
-  refuseSpentCpu(cpuAllowance(standing, Date.now()));
+/** Why nothing new may run, if the tenant has used up today's cpu time. */
+export function cpuRefusal({ standing }: Caller): SandplaneError | undefined {
+  return spentCpu(cpuAllowance(standing, Date.now()));
 }
 
 export function payerOf(caller: Caller, runnerId: string): Payer {

@@ -4,13 +4,15 @@ import type { Caller } from "../access/caller.ts";
 import { type Route, route } from "../http/route.ts";
 import { RunnerClient } from "../hub/client.ts";
 import { findSandbox, requireLive } from "../sandboxes/lookup.ts";
+import { limitsOf } from "../sandboxes/view.ts";
 import { getUsage } from "./totals.ts";
 
 async function getMetrics(caller: Caller, id: string): Promise<Metrics> {
-  const { state, runnerId } = requireLive(await findSandbox(caller, id));
-  if (state !== "running" && state !== "paused") return atRest(state);
+  const row = requireLive(await findSandbox(caller, id));
+  const [{ state, runnerId }, limits] = [row, limitsOf(row)];
+  if (state !== "running" && state !== "paused") return { ...atRest(state), limits };
   const runner = new RunnerClient(caller.env, runnerId, caller.signal, caller.tenantId);
-  return Metrics.parse((await runner.request("usage.metrics", { id })).result);
+  return Metrics.parse({ ...(await runner.request("usage.metrics", { id })).result, limits });
 }
 
 export const usageRoutes: Route[] = [

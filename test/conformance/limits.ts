@@ -6,6 +6,8 @@ const SMALL = { cpus: 0.25, memoryMb: 48, pids: 16, diskMb: 32 };
 
 /** Every hog is finite, so that a limit that fails to hold fails a test and not the host. */
 export const hold = (megabytes, seconds) => `perl -e '$m = "x"; $m x= ${megabytes} << 20; sleep ${seconds}'`;
+/** Uses this much cpu time, however long that takes. */
+export const burn = (seconds) => `perl -e 'do { $n++ for 1..10000; @t = times } until $t[0] + $t[1] >= ${seconds}'`;
 const spin = (seconds) => `timeout ${seconds} sh -c 'while :; do :; done'`;
 /** Spins for 2 s, and prints for how long it really ran. gVisor's own cpu times include the time spent throttled. */
 const TIME_SELF = `bash -c 'now=\${EPOCHREALTIME//[!0-9]}; end=$((now + 2000000)); ran=0; while ((now < end)); do
@@ -32,6 +34,23 @@ export function limits(it, { isolation, enforcement }) {
     const box = await create({ limits: { memoryMb: 48 } });
     const first = await Promise.any([1, 2].map(async () => resultOf(api, await box.start(hold(32, 20)))));
     expect(first.end).toEqual({ reason: "out_of_memory" });
+  });
+
+  it("measures the cpu time, memory, processes and disk that it uses", async ({ api, create, expect }) => {
+    const label = crypto.randomUUID();
+    const box = await create({ limits: { memoryMb: 128, diskMb: 64 }, labels: { measured: label } });
+    await box.sh(`${write("file", 8)} && ${burn(0.3)}`);
+    await box.start(`exec ${hold(32, 60)}`);
+    const metrics = () => api.ok("GET", `${box.path}/metrics`);
+    await expect.poll(async () => (await metrics()).memoryMb).toBeGreaterThan(31);
+    const { memoryMb, diskMb, cpuSeconds, ...rest } = await metrics();
+    expect(rest).toMatchObject({ state: "running", pids: 1, limits: { memoryMb: 128, diskMb: 64 } });
+    expect(memoryMb).toBeLessThan(64);
+    expect(diskMb).toBeGreaterThanOrEqual(8);
+    expect(diskMb).toBeLessThan(16);
+    expect(cpuSeconds).toBeGreaterThan(0.25);
+    const { items } = await api.ok("GET", "/v1/usage?by=label:measured");
+    expect(items.find(({ key }) => key === label).cpuSeconds).toBeGreaterThanOrEqual(cpuSeconds - 0.001);
   });
 
   // On the host, that folder is the host's own.

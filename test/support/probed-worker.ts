@@ -69,9 +69,9 @@ export class Hub extends ProductHub {
     seen.constructions[state.id.name] = (seen.constructions[state.id.name] ?? 0) + 1;
   }
 
-  request(method, params, input) {
+  request(method, params, input, ...rest) {
     seen.largestInput = Math.max(seen.largestInput, input?.length ?? 0);
-    return super.request(method, params, input);
+    return super.request(method, params, input, ...rest);
   }
 
   abort() {

@@ -3,6 +3,7 @@ import { hasCode, messageOf, SandplaneError } from "../../../protocol/errors.ts"
 import type { Handlers } from "../../../protocol/peer.ts";
 import type { RunnerUsageMethods } from "../../../protocol/usage.ts";
 import type { Run } from "../run.ts";
+import type { Sandbox } from "../sandbox.ts";
 import type { Sandboxes } from "../sandboxes.ts";
 import type { Companion, Services } from "../services.ts";
 import type { SandboxRecord } from "../store.ts";
@@ -93,13 +94,16 @@ export class Usage implements Companion {
     await Promise.all(active.map((meter) => meter.sample()));
     shareCpu(active);
     // The hub's answer comes before a stop, because the budget may have been raised.
-    if (this.#sender.isDue() || active.some(({ overdrawn }) => overdrawn)) await this.#send();
-    for (const { sandboxId } of active.filter(({ overdrawn }) => overdrawn)) {
-      const sandbox = this.#sandboxes?.find(sandboxId);
-      if (sandbox?.record.state === "running")
-        sandbox.stop(SPENT, sandbox.record.generation).catch((error) => this.#complain(error));
-    }
+    if (this.#sender.isDue() || this.#overdrawn().length > 0) await this.#send();
+    for (const sandbox of this.#overdrawn())
+      sandbox.stop(SPENT, sandbox.record.generation).catch((error) => this.#complain(error));
     this.#sender.save();
+  }
+
+  #overdrawn(): Sandbox[] {
+    return this.#active
+      .flatMap(({ overdrawn, sandboxId }) => (overdrawn && this.#sandboxes?.find(sandboxId)) || [])
+      .filter(({ record }) => record.state === "running");
   }
 
   #send(): Promise<boolean> {

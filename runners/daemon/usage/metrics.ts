@@ -1,6 +1,5 @@
-import type { Metrics } from "../../../protocol/api/usage.ts";
 import { sleep, withDeadline } from "../../../protocol/async.ts";
-import { atRest } from "../../../protocol/usage.ts";
+import { atRest, type Measured } from "../../../protocol/usage.ts";
 import type { Sandbox } from "../sandbox.ts";
 import { MiB, meterOf } from "./meter.ts";
 
@@ -10,7 +9,7 @@ const DISK_MS = 5000;
 
 const rounded = (value: number): number => Math.round(value * 1000) / 1000;
 
-export async function metricsOf(sandbox: Sandbox): Promise<Metrics> {
+export async function metricsOf(sandbox: Sandbox): Promise<Measured> {
   const { run } = sandbox;
   const meter = run && meterOf(run);
   if (!run || !meter) return atRest("stopped");
