@@ -49,6 +49,9 @@ export const LIMITS = {
   secrets: 1000,
   secretLength: 8192,
   sandboxSecrets: 16,
+  /** How often a runner asks again for a running sandbox's secrets, and how long it uses bound ones with no answer. */
+  secretRefreshMs: 30 * SECOND,
+  secretStaleMs: 5 * MINUTE,
   pendingApprovals: 100,
   approvalShownBytes: 64 * KiB,
   approvalMs: 15 * MINUTE,

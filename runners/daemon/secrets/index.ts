@@ -3,6 +3,12 @@ import type { Duplex } from "node:stream";
 import type { Run } from "../run.ts";
 import type { Services } from "../services.ts";
 import type { SandboxRecord } from "../store.ts";
+import { answerAs } from "./answer.ts";
+import { Authority } from "./authority.ts";
+import { Keeper } from "./keeper.ts";
+import { proxy } from "./proxy.ts";
+import { refusals } from "./refusals.ts";
+import { Trust } from "./trust.ts";
 
 export interface Target {
   /** A name, or an address. IPv6 has its brackets. */
@@ -27,7 +33,22 @@ export interface Secrets {
   begin(run: Run, record: SandboxRecord): Promise<Confidant>;
 }
 
-export async function openSecrets(_services: Services): Promise<Secrets> {
-  const refuse = (client: Duplex, _: Target, why: string): void => void client.end(why).resume();
-  return { begin: async () => ({ beTrusted: async () => {}, binds: () => false, serve: () => {}, refuse }) };
+export async function openSecrets(services: Pick<Services, "base" | "runtime" | "uplink" | "log">): Promise<Secrets> {
+  const authority = new Authority(services.base);
+  const trust = new Trust(services, authority);
+  return {
+    async begin(run, record) {
+      const keeper = new Keeper(services, run, record);
+      if (record.secrets.length > 0) await keeper.begin();
+      return {
+        beTrusted: () => trust.give(run, record),
+        binds: (target) => keeper.bindings.binds(target),
+        serve(client, target, dial) {
+          const answers = proxy(client, target, dial, () => keeper.current());
+          answerAs(target, client, authority, answers);
+        },
+        refuse: refusals(authority),
+      };
+    },
+  };
 }

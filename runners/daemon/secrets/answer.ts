@@ -1,0 +1,52 @@
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type RequestListener, type ServerResponse } from "node:http";
+import type { Duplex } from "node:stream";
+import { TLSSocket } from "node:tls";
+import type { Authority } from "./authority.ts";
+import type { Target } from "./index.ts";
+
+const TLS_HANDSHAKE = 0x16;
+export const HEADER_BYTES = 64 * 1024;
+
+/** As in a certificate: in lower case, with no brackets and no last dot. */
+export const bareHost = (host: string): string => host.toLowerCase().replace(/^\[|\]$|\.$/g, "");
+
+export interface Answers {
+  request: RequestListener;
+  /** Without it, a WebSocket's handshake is a request like any other. */
+  webSocket?: (request: IncomingMessage, socket: Duplex, head: Buffer) => void;
+}
+
+/** Plays the target to a client that speaks HTTP or HTTPS, and closes on any other. */
+export function answerAs(target: Target, client: Duplex, authority: Authority, { request, webSocket }: Answers): void {
+  const close = (): void => void client.destroy();
+  const options = {
+    maxHeaderSize: HEADER_BYTES,
+    keepAliveTimeout: 0,
+    shouldUpgradeCallback: ({ method, headers }: IncomingMessage) =>
+      webSocket !== undefined && method === "GET" && headers.upgrade?.toLowerCase() === "websocket",
+  };
+  const server = createServer(options, request).on("clientError", close);
+  if (webSocket) server.on("upgrade", webSocket);
+
+  async function accept(): Promise<void> {
+    await once(client, "readable");
+    const first: Buffer | null = client.read();
+    if (!first) return close();
+    client.unshift(first);
+    if (first[0] !== TLS_HANDSHAKE) return void server.emit("connection", client);
+    const secureContext = await authority.contextFor(bareHost(target.host));
+    if (client.destroyed) return;
+    const secure = new TLSSocket(client, { isServer: true, secureContext, ALPNProtocols: ["http/1.1"] });
+    server.emit("connection", secure.on("error", close).on("close", close));
+  }
+  client.on("error", close);
+  accept().catch(close);
+}
+
+/** Some clients show only the status line, so the reason is there too. */
+export function explain(response: ServerResponse, status: number, why: string): void {
+  const body = `sandplane: ${why}\n`;
+  const headers = { "content-type": "text/plain; charset=utf-8", "content-length": Buffer.byteLength(body) };
+  response.writeHead(status, why.replace(/[^ -~]/g, "?").slice(0, 500), { ...headers, connection: "close" }).end(body);
+}

@@ -1,0 +1,5 @@
+/** Each names a file that takes the place of a program's roots. pip reads the one of requests. */
+export const ROOTS_VARIABLES = ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE"];
+/** It names a file that adds to them. */
+export const NODE_VARIABLE = "NODE_EXTRA_CA_CERTS";
+export const APT_VARIABLE = "APT_CONFIG";
