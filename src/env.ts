@@ -7,4 +7,6 @@ export interface Env {
   ADMIN_TOKEN?: string;
   /** Encrypts what tenants store in confidence. */
   SECRETS_KEY?: string;
+  /** What previews' hosts end in, such as `example.com`, or `https://example.com:8443` behind a proxy. */
+  PREVIEW_DOMAIN?: string;
 }

@@ -1,10 +1,16 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { PREVIEW_DOMAIN } from "../../protocol/ports.ts";
 import type { UpFlags } from "./local/up.ts";
 import { shutdownSignal } from "./shutdown.ts";
 
-function parsePort(text: string): number {
+export function parsePort(text: string): number {
   if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
   throw new InvalidArgumentError("It must be a number from 0 to 65535.");
+}
+
+function parseDomain(text: string): string {
+  if (PREVIEW_DOMAIN.test(text)) return text;
+  throw new InvalidArgumentError("Give a name such as example.com, or an origin such as https://example.com:8443.");
 }
 
 export function registerUp(program: Command): void {
@@ -15,6 +21,7 @@ export function registerUp(program: Command): void {
     .option("--port <port>", "the port to listen on", parsePort, 8787)
     .option("--base <dir>", "where state is kept (default: ~/.local/state/sandplane)")
     .option("--config <file>", "the runner's settings, in TOML")
+    .option("--preview-domain <domain>", "what previews' hosts end in (default: localhost)", parseDomain)
     .option("--no-runner", "serve only the API")
     .action(async (flags: UpFlags) => {
       const signal = shutdownSignal();

@@ -16,7 +16,7 @@ export interface SocketListener {
   message(message: ServerMessage): void;
 }
 
-function tokenProtocol(token: string): string {
+export function tokenProtocol(token: string): string {
   return TOKEN_PROTOCOL + toBase64(toBytes(token)).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
 }
 

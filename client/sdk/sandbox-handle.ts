@@ -4,8 +4,11 @@ import { type CreationOptions, creation, keyed } from "./creation.ts";
 import type { EndedExec, ExecHandle } from "./exec-handle.ts";
 import { type Command, type ExecOptions, Execs, type StartOptions } from "./execs.ts";
 import { Files } from "./files.ts";
+import { Forward } from "./forward.ts";
 import { type ApiRequest, type CallOptions, type Http, segment } from "./http.ts";
+import { Previews } from "./previews.ts";
 import { encodeSeed, type SeedOptions } from "./seed.ts";
+import { type Metrics, Usage } from "./usage.ts";
 
 export type ForkOptions = ForkSandbox & CreationOptions;
 
@@ -15,6 +18,7 @@ export class SandboxHandle implements AsyncDisposable {
   info: Sandbox;
   readonly execs: Execs;
   readonly files: Files;
+  readonly previews: Previews;
   readonly #http: Http;
   readonly #path: string;
 
@@ -25,6 +29,7 @@ export class SandboxHandle implements AsyncDisposable {
     this.#path = `/sandboxes/${segment(info.id)}`;
     this.execs = new Execs(http, this.#path);
     this.files = new Files(http, this.#path);
+    this.previews = new Previews(http, this.#path);
   }
 
   /** Runs a command to its end. A command that fails is a result like any other: look at `end`. */
@@ -35,6 +40,16 @@ export class SandboxHandle implements AsyncDisposable {
   /** Starts a command, which has no timeout unless given one, and returns a handle on it. */
   start(command: Command, options?: StartOptions): Promise<ExecHandle> {
     return this.execs.start(command, options);
+  }
+
+  /** Asks for leave to reach a port over plain TCP, and returns what makes the connections. */
+  forward(port: number, options?: CallOptions): Promise<Forward> {
+    return Forward.open(this.#http, `${this.#path}/ports/${segment(`${port}`)}/forward`, options);
+  }
+
+  /** What it is using now. */
+  metrics(options?: CallOptions): Promise<Metrics> {
+    return new Usage(this.#http).metrics(this.id, options);
   }
 
   refresh({ signal }: CallOptions = {}): Promise<Sandbox> {

@@ -21,8 +21,8 @@ export async function authenticate(
   env: Env,
   request: Request,
   context: Pick<ExecutionContext, "waitUntil">,
+  lease = new Lease(env, bearerOf(env, request)),
 ): Promise<Caller> {
-  const lease = new Lease(env, bearerOf(env, request));
   return {
     ...(await lease.renew()),
     env,

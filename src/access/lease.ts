@@ -1,4 +1,4 @@
-import { eq } from "drizzle-orm";
+import { eq, type SQL } from "drizzle-orm";
 import { SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { Cache } from "../cache.ts";
@@ -40,9 +40,15 @@ export function forgetLeases(): void {
 }
 
 async function lookUp(env: Env, secret: string): Promise<Principal> {
-  const [db, hash] = [database(env), await sha256(secret)];
+  const hash = await sha256(secret);
   // Comparing hashes keeps the time that it takes from saying anything about the secret.
-  if (hash === (await sha256(adminSecret(env)))) {
+  return principalOf(env, hash === (await sha256(adminSecret(env))) ? "admin" : eq(tokens.hash, hash));
+}
+
+/** Throws unless the token is good now. */
+export async function principalOf(env: Env, which: SQL | "admin"): Promise<Principal> {
+  const db = database(env);
+  if (which === "admin") {
     const standing = await db.select(STANDING).from(tenants).where(eq(tenants.id, ADMIN.tenantId)).get();
     if (!standing) throw new Error(`the record has no tenant ${ADMIN.tenantId}`);
     return { ...ADMIN, standing };
@@ -51,7 +57,7 @@ async function lookUp(env: Env, secret: string): Promise<Principal> {
     .select({ token: tokens, standing: STANDING })
     .from(tokens)
     .innerJoin(tenants, eq(tenants.id, tokens.tenantId))
-    .where(eq(tokens.hash, hash))
+    .where(which)
     .get();
   if (!found) throw new SandplaneError("unauthorized", "the token is not known");
   const { token, standing } = found;
@@ -72,13 +78,14 @@ async function lookUp(env: Env, secret: string): Promise<Principal> {
 
 /** A token check that holds for a few seconds. Nothing is served on an older one. */
 export class Lease {
-  readonly #env: Env;
   readonly #secret: string;
+  readonly #find: () => Promise<Principal>;
   readonly #lapse = new AbortController();
   #until = 0;
 
-  constructor(env: Env, secret: string) {
-    this.#env = env;
+  /** With its own `find`, `secret` must hold a space, so that nobody can send it as an API token. */
+  constructor(env: Env, secret: string, find = (): Promise<Principal> => lookUp(env, secret)) {
+    this.#find = find;
     this.#secret = secret;
   }
 
@@ -96,7 +103,7 @@ export class Lease {
     if (!grant) {
       // Counted from before the read, and a little short, so that streams are closed within the lease too.
       const until = Date.now() + LIMITS.leaseMs * 0.95;
-      const principal = await lookUp(this.#env, this.#secret);
+      const principal = await this.#find();
       grant = { principal, until: Math.min(until, principal.expiresAt ?? Infinity) };
       grants.set(this.#secret, grant, grant.until);
     }

@@ -11,10 +11,11 @@ export interface StackOptions {
   runner?: RunnerOptions | false;
   /** A Worker entry that wraps the product's own. */
   main?: string;
+  previewDomain?: string;
 }
 
 /** The real thing on loopback: the Worker on workerd with D1, and runners as processes of their own. */
-export async function startStack({ runner: first = {}, main }: StackOptions = {}) {
+export async function startStack({ runner: first = {}, main, previewDomain }: StackOptions = {}) {
   const folder = mkdtempSync(join(tmpdir(), "sandplane-test-"));
   chmodSync(folder, 0o755);
   const adminToken = newSecret("sp");
@@ -25,6 +26,7 @@ export async function startStack({ runner: first = {}, main }: StackOptions = {}
     adminToken,
     secretsKey: newSecret("sp"),
     main,
+    previewDomain,
   });
   const admin = apiClient(url, adminToken);
   const runners: TestRunner[] = [];

@@ -13,6 +13,7 @@ export interface PlaneOptions {
   folder: string;
   adminToken: string;
   secretsKey: string;
+  previewDomain?: string | undefined;
   /** Another entry than the one in `wrangler.toml`. */
   main?: string;
 }
@@ -63,6 +64,7 @@ export async function startPlane({
   folder,
   adminToken,
   secretsKey,
+  previewDomain = "",
   main,
 }: PlaneOptions): Promise<LocalPlane> {
   const config = parse(readFileSync(join(PACKAGE, "wrangler.toml"), "utf8")) as unknown as WranglerConfig;
@@ -76,7 +78,7 @@ export async function startPlane({
     ),
     modules: true,
     script: await bundle(main ?? join(PACKAGE, config.main)),
-    bindings: { ADMIN_TOKEN: adminToken, SECRETS_KEY: secretsKey },
+    bindings: { ADMIN_TOKEN: adminToken, SECRETS_KEY: secretsKey, PREVIEW_DOMAIN: previewDomain },
     // The usual socket leads through a router with development endpoints, which is slower and not for the public.
     unsafeDirectSockets: [{ host, port }],
   };

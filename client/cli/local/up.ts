@@ -18,6 +18,7 @@ export interface UpFlags {
   base?: string;
   runner: boolean;
   config?: string;
+  previewDomain?: string;
 }
 
 interface Secrets {
@@ -72,7 +73,8 @@ export async function up(flags: UpFlags, signal: AbortSignal): Promise<void> {
   rmSync(credentialsPath, { force: true });
   const { adminToken, token: savedToken, secretsKey = newSecret("sp") } = loadSecrets(secretsPath);
   writePrivateJson(secretsPath, { adminToken, token: savedToken, secretsKey });
-  const { url, miniflare } = await startPlane({ host: flags.host, port: flags.port, folder, adminToken, secretsKey });
+  const { host, port, previewDomain } = flags;
+  const { url, miniflare } = await startPlane({ host, port, previewDomain, folder, adminToken, secretsKey });
   try {
     const admin = new Sandplane({ url, token: adminToken });
     const token = await workingToken(url, admin, savedToken);

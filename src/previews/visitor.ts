@@ -1,0 +1,51 @@
+import { and, desc, eq, inArray, or } from "drizzle-orm";
+import { SandplaneError } from "../../protocol/errors.ts";
+import type { PortRef } from "../../protocol/ports.ts";
+import { authenticate, type Caller } from "../access/caller.ts";
+import { Lease, type Principal, principalOf } from "../access/lease.ts";
+import { sha256 } from "../access/secrets.ts";
+import { database } from "../db/database.ts";
+import { tokens } from "../db/schema.ts";
+import { previews } from "../db/tables/previews.ts";
+import type { Env } from "../env.ts";
+import { livePreviewsOf } from "./previews.ts";
+
+const PREVIEW_TOKEN = /^spv_[\da-f]{48}$/;
+
+async function lookUp(env: Env, { sandboxId, port }: PortRef, token: string | undefined): Promise<Principal> {
+  const hashes = token ? [await sha256(token)] : [];
+  const preview = await database(env)
+    .select()
+    .from(previews)
+    .where(
+      and(
+        livePreviewsOf(sandboxId),
+        eq(previews.port, port),
+        or(eq(previews.public, true), inArray(previews.hash, hashes)),
+      ),
+    )
+    .orderBy(desc(previews.expiresAt))
+    .get();
+  if (!preview) {
+    // Neither says whether the sandbox exists.
+    const message = token
+      ? "this link has expired, was revoked, or is for another preview: ask for a new one"
+      : "this preview is private: open its link, or send its token as the header Sandplane-Preview-Token";
+    throw new SandplaneError("unauthorized", message);
+  }
+  const maker = await principalOf(env, preview.tokenId ? eq(tokens.id, preview.tokenId) : "admin");
+  return { ...maker, scopes: [], sandboxId, expiresAt: preview.expiresAt };
+}
+
+/** A visitor acts as the token that made the preview, with none of its scopes, for as long as the preview holds. */
+export function admitVisitor(
+  env: Env,
+  request: Request,
+  context: ExecutionContext,
+  target: PortRef,
+  presented: string | undefined,
+): Promise<Caller> {
+  const token = presented && PREVIEW_TOKEN.test(presented) ? presented : undefined;
+  const key = `preview ${target.sandboxId} ${target.port} ${token}`;
+  return authenticate(env, request, context, new Lease(env, key, () => lookUp(env, target, token)));
+}
