@@ -17,7 +17,7 @@ import { announce } from "./webhook.ts";
 /** Something that a caller wants done. */
 export interface Act {
   action: string;
-  /** What an approver is shown. */
+  /** What an approver is shown. With a time as `until`, it can be repeated up to then, even past the approval's expiry. */
   request: Record<string, unknown>;
   /** What must be the same too, but is not stored. */
   unshown?: unknown;
@@ -70,13 +70,15 @@ export async function requireApproval(caller: Caller, sandboxId: string | null, 
   const { action, unshown, bytes, repeatKey } = act;
   const request = { ...act.request, ...(bytes && { input: await describeBytes(bytes) }) };
   const hash = await sha256(canonical([actorOf(caller), action, sandboxId, request, unshown]));
-  const approved = eq(approvals.state, "approved");
-  const usable = repeatKey === undefined ? approved : or(approved, eq(approvals.usedFor, repeatKey));
+  const current = gt(approvals.expiresAt, Date.now());
+  const approved = and(eq(approvals.state, "approved"), current);
   // A retry expires too, because the first try may have failed, and then the retry is what runs.
+  const lasting = Date.parse(`${act.request.until}`) > Date.now() ? undefined : current;
+  const usable = repeatKey === undefined ? approved : or(approved, and(eq(approvals.usedFor, repeatKey), lasting));
   const [used] = await caller.db
     .update(approvals)
     .set({ state: "used", usedFor: repeatKey })
-    .where(and(eq(approvals.hash, hash), usable, gt(approvals.expiresAt, Date.now())))
+    .where(and(eq(approvals.hash, hash), usable))
     .returning({ id: approvals.id });
   if (used) return caller.note?.({ approvalId: used.id });
   const approvalId = await ask(caller, { hash, action, sandboxId, request });

@@ -61,7 +61,8 @@ export function route<const Spec extends RouteDescription & { scope: Scope | "an
   spec: Spec,
   handler: (input: Input<Spec>) => Promise<unknown>,
 ): Route {
-  const status = Number(Object.keys(spec.answers)[0]);
+  // Numeric keys are in rising order, and an upgrade makes its own answer.
+  const status = Number(Object.keys(spec.answers).find((key) => key !== "101"));
   const describe = new Describer(spec);
   const serve = async (context: HttpContext, caller: Caller): Promise<unknown> => {
     const request = context.req.raw;

@@ -20,9 +20,16 @@ const BYTES = Buffer.from("text");
 
 const idOf = async (made) => ({ id: (await made).id });
 const snapshot = ({ owner, sandbox }) => idOf(owner.ok("POST", `${sandbox.path}/snapshots`));
-const preview = ({ owner, sandbox }) => owner.ok("POST", `${sandbox.path}/previews`, { port: 3000 });
 const runner = ({ owner }) => idOf(owner.ok("POST", "/v1/runners", { name: "spare" }));
 const tenant = ({ tenantId }) => ({ id: tenantId });
+
+async function preview({ owner, mint, sandbox }) {
+  const maker = await mint();
+  const make = () => maker.send("POST", `${sandbox.path}/previews`, { port: 3000 });
+  const { id, error } = (await make()).body;
+  if (error) await owner.ok("POST", `/v1/approvals/${error.approvalId}`, { decision: "approve" });
+  return { previewId: id ?? (await make()).body.id };
+}
 
 async function approval({ mint, sandbox }) {
   const asker = await mint({ maxTier: "read_only" });
@@ -90,7 +97,8 @@ export const SAMPLES = {
 
   [`POST ${SANDBOX}/previews`]: { body: { port: 3000 } },
   [`GET ${SANDBOX}/previews`]: {},
-  [`DELETE ${SANDBOX}/previews/{previewId}`]: { params: async (world) => ({ previewId: (await preview(world)).id }) },
+  [`DELETE ${SANDBOX}/previews/{previewId}`]: { params: preview, ungated: "it only takes access away" },
+  [`GET ${SANDBOX}/ports/{port}/forward`]: { params: { port: 3000 } },
 
   "GET /v1/usage": {},
   [`GET ${SANDBOX}/metrics`]: {},

@@ -41,6 +41,16 @@ describe.concurrent("there is no way round", () => {
     expect(await exec()).toMatchObject(GATED);
   });
 
+  test("the end that a forward was approved with, which may be past the approval's expiry", async ({ expect }) => {
+    const { agent, decide } = await teamWithStandIn();
+    const [box, until] = [await agent.create({ tier: "read_only" }), Date.now() + 600_000];
+    const forward = (end) => agent.send("GET", `${box.path}/ports/3000/forward?until=${end}`);
+    const { id } = await decide(await forward(until), "approve");
+    expect((await forward(until)).status).toBe(204);
+    await probe.sql("UPDATE approvals SET expires_at = ? WHERE id = ?", Date.now() - 1, id);
+    expect([await forward(until), await forward(until + 1)]).toMatchObject([{ status: 204 }, GATED]);
+  });
+
   test("a read_only token, by opening the network for what already runs", async ({ expect }) => {
     const claims = { offers: { ...OFFERS, features: ["offline", "network"] } };
     const { agent } = await teamWithStandIn({ claims });
