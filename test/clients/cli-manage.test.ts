@@ -102,7 +102,7 @@ test("administration uses the saved admin token", async () => {
   expect((await sandplane(["create"], { env: { SANDPLANE_TOKEN: token } })).stderr).toContain("(forbidden)");
   const [{ id }] = JSON.parse(await admin("tokens", "ls", "--tenant", tenant, "--json"));
   await admin("tokens", "revoke", id);
-  expect(await admin("tokens", "ls", "--tenant", tenant)).toMatch(/viewer +\w+ +read +\S+Z +\S+Z$/);
+  expect(await admin("tokens", "ls", "--tenant", tenant)).toMatch(/viewer +\w+ +read +- +\S+Z +\S+Z$/);
 
   const runner = JSON.parse(await admin("runners", "create", "spare", "--label", "rack=2", "--json"));
   expect(await admin("runners", "ls")).toMatch(/spare +pending .* rack=2/);

@@ -53,7 +53,7 @@ test("a runner's journal of release 0.1 opens, and its sandboxes run", async () 
   const journal = new DatabaseSync(join(runner.base, "runner.db"));
   const kept = ["id", "generation", "state", "slot", "limits", "env", "idleMs", "expiresAt", "onTtl"];
   const record = `json_object(${kept.map((key) => `'${key}', record -> '${key}'`).join(", ")})`;
-  journal.exec(`UPDATE sandboxes SET record = ${record}; PRAGMA user_version = 1`);
+  journal.exec(`UPDATE sandboxes SET record = ${record}; DROP TABLE usage; PRAGMA user_version = 1`);
   journal.close();
   await runner.start();
   expect((await sandbox.exec("cat file")).stdout).toBe("kept\n");
