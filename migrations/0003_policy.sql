@@ -98,6 +98,7 @@ ALTER TABLE `sandboxes` ADD `network` text DEFAULT '"off"' NOT NULL;--> statemen
 ALTER TABLE `sandboxes` ADD `tier` text DEFAULT 'sandbox_edit' NOT NULL;--> statement-breakpoint
 ALTER TABLE `sandboxes` ADD `secrets` text DEFAULT '[]' NOT NULL;--> statement-breakpoint
 ALTER TABLE `sandboxes` ADD `created_by` text;--> statement-breakpoint
+ALTER TABLE `snapshots` ADD `profile` text;--> statement-breakpoint
 ALTER TABLE `tenants` ADD `max_execs` integer;--> statement-breakpoint
 ALTER TABLE `tenants` ADD `max_cpu_seconds_per_day` real;--> statement-breakpoint
 ALTER TABLE `tenants` ADD `max_snapshot_mb` integer;--> statement-breakpoint

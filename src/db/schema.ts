@@ -198,6 +198,8 @@ export const snapshots = sqliteTable(
     diskMb: integer("disk_mb").notNull(),
     createdAt: integer("created_at").notNull(),
     image: text("image").notNull().default("system"),
+    /** That of its sandbox. Null if it is older than this column, and then no token with `profiles` sees it. */
+    profile: text("profile"),
   },
   (table) => [
     index("snapshots_by_tenant").on(table.tenantId, table.id),
