@@ -114,7 +114,11 @@ export async function createSandbox(
   const row = await draft(caller, request, key, settings, sources);
   const spent = cpuRefusal(caller);
   if (spent && !(await findEarlier(caller, request, row))) throw spent;
-  if (createIsGated(row.tier, row.setup.mounts) && !(await findEarlier(caller, request, row))) {
+  const gated = createIsGated(row.tier, row.setup.mounts);
+  if (gated) await applyDeadlines(caller.db);
+  // If one is found, nothing is admitted: it may be gone by then, and a new one would lack its approval.
+  const earlier = gated ? await findEarlier(caller, request, row) : undefined;
+  if (gated && !earlier) {
     // Nobody should be asked to approve what cannot be made.
     const refusal = await whyNotAdmitted(caller.db, row);
     if (refusal) throw refusal;
@@ -133,7 +137,7 @@ export async function createSandbox(
       unshown: [{ ...request, seed: undefined }, row.origin],
     });
   }
-  const { sandbox, isNew } = await admitOrFind(caller, request, row);
+  const { sandbox, isNew } = earlier ? { sandbox: earlier, isNew: false } : await admitOrFind(caller, request, row);
   const started = finishStart(
     caller,
     sandbox,

@@ -20,8 +20,12 @@ export function viewSnapshot({ id, name, sandboxId, bytes, diskMb, image, create
   return { id, name, sandboxId, bytes, diskMb, image, createdAt: isoTime(createdAt) };
 }
 
-const readyFor = ({ tenantId }: Caller): SQL | undefined =>
-  and(eq(snapshots.tenantId, tenantId), eq(snapshots.state, "ready"));
+const readyFor = ({ tenantId, profiles }: Caller): SQL | undefined =>
+  and(
+    eq(snapshots.tenantId, tenantId),
+    eq(snapshots.state, "ready"),
+    profiles ? inArray(snapshots.profile, profiles) : undefined,
+  );
 
 export async function findSnapshot(caller: Caller, id: string): Promise<SnapshotRow> {
   const row = await caller.db
@@ -46,8 +50,15 @@ export async function takeSnapshot(
   key?: string,
 ): Promise<Snapshot> {
   const { db, env, tenantId } = caller;
-  const { runnerId, diskMb, image } = await liveSandbox(caller, sandboxId);
-  const unfinished = { state: "creating", format: FORMAT, bytes: 0, sha256: "", createdAt: Date.now() } as const;
+  const { runnerId, diskMb, image, profile } = await liveSandbox(caller, sandboxId);
+  const unfinished = {
+    profile,
+    state: "creating",
+    format: FORMAT,
+    bytes: 0,
+    sha256: "",
+    createdAt: Date.now(),
+  } as const;
   const begun = await db
     .insert(snapshots)
     .values({ id: newId("sn"), idempotencyKey: key, name, tenantId, sandboxId, runnerId, diskMb, image, ...unfinished })

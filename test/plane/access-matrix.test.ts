@@ -98,8 +98,7 @@ describe.concurrent.for(routes.map((route) => [route.name, route]))("%s", ([, ro
         expect(await readRecord(world.tenantId), who).toEqual(before);
         for (const id of [world.tenantId, world.runner.id, world.owner.id]) expect(answer.text, who).not.toContain(id);
       }
-      if (who.includes("other") && !(wanted && sample.namesSandbox))
-        expect(answer.text, who).not.toContain(scene.sandbox.id);
+      if (who.includes("other")) expect(answer.text, who).not.toContain(scene.sandbox.id);
       if (kind === "change") scene = await stage(world, route, sample);
     }
     await world.runner.drop();

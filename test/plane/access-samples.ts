@@ -6,7 +6,6 @@
 //   limited               the same for a token of other profiles: by default 404 under the sandbox, else ALLOWED
 //   stranger              the same for another tenant: by default 404 if the path has an id, else it acts on its own
 //   onlyScope             the scope without which a route of any scope answers 404
-//   namesSandbox          its answer may name the sandbox to a token of the tenant that cannot see that
 //   variants              other forms of the request, to try on a read_only sandbox
 //   ungated               why the route needs no approval on a read_only sandbox, though its scope is exec or write
 
@@ -92,8 +91,8 @@ export const SAMPLES = {
 
   [`POST ${SANDBOX}/snapshots`]: { bound: 403 },
   "GET /v1/snapshots": {},
-  "GET /v1/snapshots/{id}": { params: snapshot, namesSandbox: true },
-  "DELETE /v1/snapshots/{id}": { params: snapshot },
+  "GET /v1/snapshots/{id}": { params: snapshot, limited: 404 },
+  "DELETE /v1/snapshots/{id}": { params: snapshot, limited: 404 },
 
   [`POST ${SANDBOX}/previews`]: { body: { port: 3000 } },
   [`GET ${SANDBOX}/previews`]: {},

@@ -60,6 +60,36 @@ describe.concurrent("there is no way round", () => {
     expect(await agent.ok("PATCH", box.path, { network: "on" })).toMatchObject({ network: "on" });
   });
 
+  test("a mount's approval, by naming a sandbox whose time has just run out", async ({ expect }) => {
+    const { agent, decide } = await team(stack);
+    const { tenantId } = agent;
+    const offers = {
+      ...OFFERS,
+      features: ["offline", "mounts"],
+      mountRoots: [{ tenantId, path: "/data", mode: "rw" }],
+    };
+    await addStandIn(stack, { tenantId, claims: { offers } });
+    const mounts = [{ path: "/data", target: "data", mode: "rw" }];
+    const create = () => agent.send("POST", "/v1/sandboxes", { name: "box", mounts, ttlMs: 600_000 });
+    await decide(await create(), "approve");
+    const { id } = (await create()).body;
+    expect(await create()).toMatchObject({ status: 200, body: { id } });
+    await probe.sql("UPDATE sandboxes SET expires_at = ? WHERE id = ?", Date.now() - 1, id);
+    expect(await create()).toMatchObject(GATED);
+  });
+
+  test("a token's profiles, by the snapshot of a sandbox that it cannot see", async ({ expect }) => {
+    const methods = { "sandbox.snapshot": () => ({ done: true, value: { bytes: 0, sha256: "0".repeat(64) } }) };
+    const { agent, boss } = await teamWithStandIn({ methods });
+    await boss.ok("PUT", "/v1/profiles/own", {});
+    const limited = await mint(agent, { profiles: ["own"] });
+    const snapshotBy = async (api) => (await api.ok("POST", `${(await api.create()).path}/snapshots`)).id;
+    const [hidden, own] = [await snapshotBy(agent), await snapshotBy(limited)];
+    expect((await limited.send("POST", "/v1/sandboxes", { snapshot: hidden })).status).toBe(404);
+    expect((await limited.send("POST", "/v1/sandboxes", { snapshot: own })).status).toBe(201);
+    expect((await limited.ok("GET", "/v1/snapshots")).items).toMatchObject([{ id: own }]);
+  });
+
   test("a profile's tools, by a root filesystem in which they could be replaced", async ({ expect }) => {
     const { agent, boss } = await teamWithStandIn();
     await boss.ok("PUT", "/v1/profiles/own", { tools: { list: { argv: ["ls"] } } });
