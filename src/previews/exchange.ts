@@ -6,6 +6,7 @@ import { SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { MessageKind, type PortRequest, type ResponseHead, readMessage } from "../../protocol/ports.ts";
 import type { Caller } from "../access/caller.ts";
+import { discardBody } from "../http/parse.ts";
 import { sendBody, streamResponse } from "../http/stream.ts";
 import { connect } from "./connect.ts";
 import { joinSocket } from "./socket.ts";
@@ -26,6 +27,12 @@ async function readHead(call: Call, port: number, upgrade: boolean): Promise<Res
   throw new SandplaneError("conflict", `port ${port} gave no proper HTTP answer`);
 }
 
+/** An app may answer before it has read it all. */
+async function upload(request: Request, call: Call): Promise<void> {
+  await sendBody(request.body, call).catch(() => call.cancel());
+  await discardBody(request);
+}
+
 /** Passes one request to an app, and streams its answer back. */
 export async function exchange(
   caller: Caller,
@@ -36,7 +43,7 @@ export async function exchange(
   const upgrade = isUpgrade(request);
   const call = await connect(caller, upgrade ? "port.socket" : "port.request", params);
   try {
-    if (!upgrade) caller.waitUntil(sendBody(request.body, call).catch(() => call.cancel()));
+    if (!upgrade) caller.waitUntil(upload(request, call));
     const head = await readHead(call, params.port, upgrade);
     const [{ status }, headers] = [head, clean(head.headers)];
     if (status === 101) return joinSocket(caller, call, headers);

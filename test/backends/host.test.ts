@@ -28,6 +28,12 @@ function onlyOnHost(it) {
     );
   });
 
+  it("has no previews or forwards, which would reach the host's own ports", async ({ api, shared, expect }) => {
+    const refused = refusal(400, "not_supported");
+    expect(await api.send("POST", `${shared.path}/previews`, { port: 3000 })).toMatchObject(refused);
+    expect(await api.send("GET", `${shared.path}/ports/3000/forward`)).toMatchObject(refused);
+  });
+
   it("gives an exec none of the daemon's variables or descriptors, and a home of its own", async ({
     shared,
     runner,

@@ -1,3 +1,4 @@
+import { visit } from "../previews/support.ts";
 import { outputOf, untilPrinted } from "../runner/observe.ts";
 
 const python = (box, source) => outputOf(box, "python3 -", { stdin: source });
@@ -28,11 +29,12 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
     expect(await outputOf(box, "seq 4 | awk '{ sum += $1 } END { print sum }'")).toBe("10\n");
   });
 
-  it("can serve on loopback, and reach that from another exec", async ({ api, box, expect }) => {
+  it("can serve on loopback, and reach that from another exec and through a preview", async ({ api, box, expect }) => {
     await outputOf(box, "echo served >page");
     await untilPrinted(api, await box.start("python3 -u -m http.server --bind 127.0.0.1 8000"), "Serving");
     const request = "exec 3<>/dev/tcp/localhost/8000; printf 'GET /page HTTP/1.0\\r\\n\\r\\n' >&3; tail -n 1 <&3";
     expect(await outputOf(box, request)).toBe("served\n");
+    expect((await visit(await api.ok("POST", `${box.path}/previews`, { port: 8000 }), "/page")).text).toBe("served\n");
   });
 
   it.for(["/workspace", "/home/user", "/tmp", "/var/tmp", "/dev/shm"])(
