@@ -19,7 +19,9 @@ export function portMethods(sandboxes: Sandboxes): Handlers<RunnerPortMethods> {
       await sandbox.settled();
       const run = sandboxes.running(params.sandboxId);
       if ((open.get(run) ?? 0) >= PORT_LIMITS.connections)
-        throw new SandplaneError("rate_limited", `a sandbox takes at most ${PORT_LIMITS.connections} connections`);
+        throw new SandplaneError("rate_limited", `a sandbox takes at most ${PORT_LIMITS.connections} connections`, {
+          retryAfterMs: 1000,
+        });
       const connection = run.peer.open("port.connect", { port: params.port });
       call.onClose(() => connection.cancel());
       count(run, 1);

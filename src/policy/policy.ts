@@ -220,6 +220,11 @@ export function applyRules(
   return { ...rest, argv: argvOf(tool, params ?? {}), env: { PATH: toolPath } };
 }
 
+/** What listens on a port may do anything that it is asked, and not only what a tool does. */
+export function requireOpenPorts({ tools }: Rules): void {
+  if (tools) throw locked("port", "this sandbox runs only its tools, so its ports cannot be reached");
+}
+
 /** Whether each exec, input and write needs approval. */
 export function isGated({ maxTier }: Powers, { tier }: { tier: Tier }): boolean {
   return tier === "read_only" || maxTier === "read_only";

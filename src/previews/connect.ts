@@ -28,7 +28,7 @@ export function connect<Name extends keyof RunnerPortMethods>(
       } catch (error) {
         call?.cancel();
         if (caller.signal.aborted) throw error;
-        const full = hasCode(error, "rate_limited") && /at most/.test(error.message) && crowded < CROWDED_ATTEMPTS;
+        const full = hasCode(error, "rate_limited") && error.details.retryAfterMs && crowded < CROWDED_ATTEMPTS;
         await (full ? sleep(backoffMs(crowded++, 50, 1000)) : patience.after(error));
       }
     }

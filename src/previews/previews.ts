@@ -11,6 +11,7 @@ import { gate } from "../approvals/gate.ts";
 import { isoTime } from "../db/database.ts";
 import { type PreviewRow, previews } from "../db/tables/previews.ts";
 import { type PageRequest, page, pastCursor } from "../http/paging.ts";
+import { requireOpenPorts } from "../policy/policy.ts";
 import { findSandbox, requireLive } from "../sandboxes/lookup.ts";
 import { previewOrigin } from "./hosts.ts";
 
@@ -28,9 +29,7 @@ export function livePreviewsOf(sandboxId: string): SQL | undefined {
 
 export async function requirePorts(caller: Caller, sandboxId: string): Promise<void> {
   const { rules, isolation } = requireLive(await findSandbox(caller, sandboxId));
-  // What listens on a port may do anything that it is asked, and not only what a tool does.
-  const message = "port: this sandbox runs only its tools, so its ports cannot be reached";
-  if (rules.tools) throw new SandplaneError("profile_locked", message, { field: "port" });
+  requireOpenPorts(rules);
   refuseHostPorts(isolation);
 }
 
