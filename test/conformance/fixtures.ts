@@ -7,7 +7,7 @@ import type { Slot } from "../../runners/backends/slot.ts";
 import { sandboxWithFiles } from "../files/files.ts";
 import type { Api } from "../support/api.ts";
 import type { TestRegistry } from "../support/registry.ts";
-import type { TestRunner } from "../support/runner.ts";
+import type { RunnerOptions, TestRunner } from "../support/runner.ts";
 import type { Stack } from "../support/stack.ts";
 import { UNASKED } from "../support/trusted.ts";
 
@@ -33,6 +33,8 @@ export interface Site {
   stack: Stack;
   api: Api & { tenantId: string };
   runner: TestRunner;
+  /** How the runner was started, where the stack started it. */
+  runnerOptions?: RunnerOptions;
   registry: TestRegistry;
   /** The folder that the tenant may mount from. */
   granted: string;

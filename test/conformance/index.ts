@@ -14,6 +14,7 @@ import { images } from "./images.ts";
 import { CARELESS_SUPERVISOR, isolation } from "./isolation.ts";
 import { limits } from "./limits.ts";
 import { mounts } from "./mounts.ts";
+import { network } from "./network.ts";
 import { offers } from "./offers.ts";
 import { pause } from "./pause.ts";
 import { programs } from "./programs.ts";
@@ -22,7 +23,7 @@ import { root } from "./root.ts";
 
 export { enforcedBy } from "./fixtures.ts";
 
-const AREAS = { images, root, limits, pause, exec, files, pty, programs, isolation, mounts, cleanUp };
+const AREAS = { images, root, limits, pause, exec, files, pty, programs, isolation, mounts, cleanUp, network };
 export type Area = keyof typeof AREAS;
 export const ALL_AREAS = Object.keys(AREAS) as Area[];
 
@@ -76,12 +77,14 @@ export function conformance({
       chmodSync(site.granted, 0o777);
       if (areas.includes("images") || areas.includes("root")) site.registry = await startRegistry();
       const env = { SANDPLANE__MOUNTS__ROOTS: `${site.api.tenantId}:${site.granted}:rw`, ...site.registry?.runnerEnv };
-      const addRunner = (options: RunnerOptions = {}) =>
-        stack.addRunner({
+      const addRunner = (options: RunnerOptions = {}) => {
+        site.runnerOptions = {
           ...options,
           env: { ...CARELESS_SUPERVISOR.env, ...env, ...options.env },
           wrapper: [...(options.wrapper ?? []), ...CARELESS_SUPERVISOR.wrapper],
-        });
+        };
+        return stack.addRunner(site.runnerOptions);
+      };
       site.runner = (await start({ stack, addRunner, env })) as TestRunner;
     });
     afterAll(async () => {

@@ -5,6 +5,7 @@ import { messageOf } from "../../../protocol/errors.ts";
 import { connectTo } from "../fetching/dial.ts";
 import type { Confidant, Target } from "../secrets/index.ts";
 import type { Refusal } from "./denials.ts";
+import { Joints } from "./joints.ts";
 import { RECORDS, reversed } from "./records.ts";
 import { CLOSED_ADDRESS, refusalBy } from "./rules.ts";
 import type { Upstream } from "./upstream.ts";
@@ -15,8 +16,8 @@ const MOST_ANSWERED = 1024;
 export interface GateParts {
   upstream: Upstream;
   confidant: Confidant;
-  /** Whether a connection to this name must be known by it, whatever the rule. */
-  needsName(name: string): boolean;
+  /** Whether each connection must be known by its name, whatever the rule. */
+  needsNames: boolean;
   standIn(name: string): Promise<string>;
   onDenial(refusal: Refusal): void;
 }
@@ -31,6 +32,7 @@ export class Gate {
   readonly #open = new Map<Duplex, Target>();
   /** The name for which each real address was last given out, so that an allow list can keep its connections. */
   readonly #answered = new Map<string, string>();
+  readonly #joints = new Joints();
   #network: Network = "off";
 
   constructor(parts: GateParts) {
@@ -49,27 +51,15 @@ export class Gate {
   }
 
   connect(client: Duplex, asked: Target): void {
-    const { confidant } = this.#parts;
     const reason = refusalBy(this.#network, asked.host, asked.port);
     const target = reason ? this.#byAllowedName(asked) : asked;
-    if (!target) return confidant.refuse(client, asked, this.#deny(asked, reason ?? "").message);
-    const left = new AbortController();
-    this.#open.set(client, target);
-    client.on("close", () => {
-      this.#open.delete(client);
-      left.abort();
-    });
-    const dial = (): Promise<Socket> => this.#dial(target, left.signal);
-    if (confidant.binds(target)) return confidant.serve(client, target, dial);
-    dial().then(
-      (socket) => join(client, socket),
-      (error) => (error instanceof Denied ? confidant.refuse(client, target, error.message) : client.destroy()),
-    );
+    if (target) this.#admit(client, target);
+    else this.#parts.confidant.refuse(client, asked, this.#deny(asked, reason ?? "").message);
   }
 
   /** A name that the rule refuses is never sent on. It gets an address all the same, where a connection learns why. */
   async lookUp(name: string, type: string): Promise<unknown[] | "refused"> {
-    const { upstream, needsName, standIn, onDenial } = this.#parts;
+    const { upstream, needsNames, standIn, onDenial } = this.#parts;
     const reason = refusalBy(this.#network, name);
     // Programs ask for these two along with every A record.
     if (reason && (type === "AAAA" || type === "UNKNOWN_65")) return [];
@@ -80,12 +70,27 @@ export class Gate {
       if (about && upstream.open([about]).length === 0) return [];
       return (await RECORDS[type]?.(upstream.resolver, name)) ?? [];
     }
-    const byName = this.#network !== "on" || needsName(name);
+    const byName = this.#network !== "on" || needsNames;
     if (type === "AAAA" && (byName || !upstream.hasIpv6)) return [];
     const all = await upstream.addressesOf(name);
     const real = byName ? [] : upstream.open(all).filter((address) => isIP(address) === (type === "A" ? 4 : 6));
     for (const address of real) this.#remember(address, name);
     return real.length > 0 || all.length === 0 || type === "AAAA" ? real : [await standIn(name)];
+  }
+
+  #admit(client: Duplex, target: Target): void {
+    const { confidant } = this.#parts;
+    const left = new AbortController();
+    const giveUp = (): void => left.abort();
+    this.#open.set(client, target);
+    client.on("close", giveUp).on("close", () => this.#open.delete(client));
+    const dial = (): Promise<Socket> => this.#dial(target, left.signal);
+    if (confidant.binds(target)) confidant.serve(client, target, dial);
+    else
+      dial().then(
+        (socket) => (client.destroyed ? socket.destroy() : this.#joints.join(client.off("close", giveUp), socket)),
+        (error) => (error instanceof Denied ? confidant.refuse(client, target, error.message) : client.destroy()),
+      );
   }
 
   #remember(address: string, name: string): void {
@@ -101,7 +106,7 @@ export class Gate {
 
   #deny({ host, port }: Target, reason: string): Denied {
     this.#parts.onDenial({ host, port, reason });
-    return new Denied(`Sandplane refused the connection to ${host}:${port}: ${reason}`);
+    return new Denied(`${host}:${port} is refused: ${reason}`);
   }
 
   async #dial(target: Target, signal: AbortSignal): Promise<Socket> {
@@ -117,10 +122,4 @@ export class Gate {
     const socket = await connectTo(open, { host, port: target.port, allowHalfOpen: true }, signal);
     return socket.setKeepAlive(true, KEEP_ALIVE_MS);
   }
-}
-
-/** Each direction ends by itself. */
-function join(client: Duplex, socket: Socket): void {
-  socket.on("error", () => client.destroy());
-  client.pipe(socket).pipe(client);
 }

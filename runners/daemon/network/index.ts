@@ -52,7 +52,7 @@ export async function openNetworks(services: Services): Promise<Networks> {
     const gate = new Gate({
       upstream,
       confidant,
-      needsName: () => record.secrets.length > 0,
+      needsNames: record.secrets.length > 0,
       standIn: async (name) => z.ipv4().parse((await run.peer.request("network.standIn", { name })).result.address),
       onDenial: (refusal) => denials.add(record.id, refusal),
     });

@@ -3,7 +3,8 @@ import { type Duplex, duplexPair } from "node:stream";
 import ipaddr from "ipaddr.js";
 import { z } from "zod";
 import { toText } from "../../../protocol/bytes.ts";
-import { Channel } from "../../../protocol/call.ts";
+import { type Call, Channel } from "../../../protocol/call.ts";
+import { SandplaneError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { DNS_PORT } from "../../../protocol/network.ts";
 import { portOf } from "../fetching/dial.ts";
@@ -35,7 +36,7 @@ function serveRedirected({ peer }: Run, port: number, gate: Gate): void {
     if (port === DNS_PORT) void answerStream(client, lookUp);
     else gate.connect(client, { host: hostFrom(name ?? address), port });
   });
-  const nextQuery = () => peer.open("network.query", null);
+  const nextQuery = (): Call => peer.open("network.query", null);
   serveCalls(nextQuery, QUERIES_AT_ONCE, async (call, { bytes }) => {
     await call.send(Channel.data, await answerQuery(bytes, lookUp, "udp"));
     call.end();
@@ -63,7 +64,11 @@ function serveAsProxy({ peer, env }: Run, port: number, gate: Gate): void {
 
 /** Leads a run's connections to its gate, for as long as its guest lives. Says why, if that takes a proxy. */
 export async function openOutlet(run: Run, gate: Gate): Promise<string | undefined> {
-  const { port, proxyBecause } = Outlet.parse((await run.peer.request("network.open", null)).result);
+  const { result } = await run.peer.request("network.open", null).catch((error: SandplaneError) => {
+    if (error.code !== "not_supported") throw error;
+    throw new SandplaneError("conflict", "network: the sandbox has run since before an upgrade, so stop it first");
+  });
+  const { port, proxyBecause } = Outlet.parse(result);
   (proxyBecause === undefined ? serveRedirected : serveAsProxy)(run, port, gate);
   return proxyBecause;
 }

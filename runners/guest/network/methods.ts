@@ -8,7 +8,7 @@ import type { GuestContext } from "../context.ts";
 import { Listener } from "../tunnel.ts";
 import { asNetworkAdminOnce } from "../user.ts";
 import { Queries } from "./queries.ts";
-import { divertIpv4, divertIpv6 } from "./redirect.ts";
+import { divert, IPV4, IPV6, type Ports } from "./redirect.ts";
 import { originalDestination } from "./sockets.ts";
 import { StandIns } from "./stand-ins.ts";
 
@@ -18,18 +18,20 @@ async function openRedirected(queries: Queries, standIns: StandIns): Promise<Out
     const destination = originalDestination(socket);
     return toBytes(JSON.stringify({ ...destination, name: standIns.nameAt(destination.address) }));
   });
-  const port = await listener.listen(0);
-  const ipv6Port = await listener.listen(0, "::1").catch(() => undefined);
-  const dns = await queries.listen();
+  const listen = async (host: string): Promise<Ports> => ({
+    tcp: await listener.listen(0, host),
+    dns: await queries.listen(host),
+  });
+  const [ipv4, ipv6] = [await listen("127.0.0.1"), await listen("::1").catch(() => undefined)];
   asNetworkAdminOnce(() => {
-    divertIpv4(port, dns.port);
+    divert(IPV4, ipv4);
     try {
-      if (ipv6Port) divertIpv6(ipv6Port);
+      if (ipv6) divert(IPV6, ipv6);
     } catch {
       // A kernel without IPv6 still reaches such hosts by name.
     }
   });
-  return { port };
+  return { port: ipv4.tcp };
 }
 
 export function networkMethods(_context: GuestContext): Handlers<GuestNetworkMethods> {

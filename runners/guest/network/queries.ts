@@ -12,9 +12,10 @@ interface Query {
 export class Queries {
   readonly #waiting = new Waiting<Query>();
 
-  async listen(): Promise<Bun.udp.Socket<"buffer">> {
-    return Bun.udpSocket({
-      hostname: "127.0.0.1",
+  /** Returns the port. */
+  async listen(hostname: string): Promise<number> {
+    const { port } = await Bun.udpSocket({
+      hostname,
       socket: {
         data: (socket, bytes, port, address) => {
           if (bytes.length === 0 || bytes.length > LONGEST_QUERY) return;
@@ -24,6 +25,7 @@ export class Queries {
         error: () => {},
       },
     });
+    return port;
   }
 
   async relayNext(call: Call): Promise<null> {

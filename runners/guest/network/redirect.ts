@@ -1,6 +1,6 @@
 import { DNS_PORT } from "../../../protocol/network.ts";
 import { attribute, message, native32, PROTOCOL, tellKernel } from "./netlink.ts";
-import { accept, addOutputRules, drop, ipHeaderHolds, over, type Rule, redirect, toPort } from "./nftables.ts";
+import { accept, addOutputRules, drop, ipHeaderHolds, over, redirect, toPort } from "./nftables.ts";
 
 const [NEW_ADDRESS, NEW_ROUTE] = [20, 24];
 const [IFA_LOCAL, IFA_F_NODAD, RTA_OIF] = [2, 2, 4];
@@ -19,9 +19,9 @@ interface Family {
 }
 
 const zeros = (count: number): number[] => Array(count).fill(0);
-const IPV4: Family = { number: 2, own: [198, 18, 0, 1], loopback: [127], offset: 16, routeType: UNICAST };
+export const IPV4: Family = { number: 2, own: [198, 18, 0, 1], loopback: [127], offset: 16, routeType: UNICAST };
 /** The kernel takes any other kind of IPv6 route through loopback for a refusal. */
-const IPV6: Family = {
+export const IPV6: Family = {
   number: 10,
   own: [0xfd, 0x73, 0x70, ...zeros(12), 1],
   loopback: [...zeros(15), 1],
@@ -29,11 +29,18 @@ const IPV6: Family = {
   routeType: LOCAL,
 };
 
-function divert({ number, own, loopback, offset, routeType }: Family, tcpPort: number, first: Rule[]): void {
+export interface Ports {
+  tcp: number;
+  dns: number;
+}
+
+/** Leads all TCP for other hosts, and all DNS, to these ports of loopback. An empty `resolv.conf` means loopback. */
+export function divert({ number, own, loopback, offset, routeType }: Family, { tcp, dns }: Ports): void {
   addOutputRules(number, [
-    ...first,
+    [over("udp"), toPort(DNS_PORT), redirect(dns)],
+    [over("tcp"), toPort(DNS_PORT), redirect(tcp)],
     ...[loopback, own].map((start) => [ipHeaderHolds(offset, start), accept()]),
-    [over("tcp"), redirect(tcpPort)],
+    [over("tcp"), redirect(tcp)],
     // The sender then gets EPERM at once, and does not wait for an answer.
     [drop()],
   ]);
@@ -43,16 +50,4 @@ function divert({ number, own, loopback, offset, routeType }: Family, tcpPort: n
     message(NEW_ADDRESS, ...address, attribute(IFA_LOCAL, Uint8Array.from(own))),
     message(NEW_ROUTE, ...route, attribute(RTA_OIF, native32(LOOPBACK_INDEX))),
   ]);
-}
-
-/** Leads all TCP for other hosts, and all DNS, to these ports of loopback. An empty `resolv.conf` means 127.0.0.1. */
-export function divertIpv4(tcpPort: number, dnsPort: number): void {
-  divert(IPV4, tcpPort, [
-    [over("udp"), toPort(DNS_PORT), redirect(dnsPort)],
-    [over("tcp"), toPort(DNS_PORT), redirect(tcpPort)],
-  ]);
-}
-
-export function divertIpv6(tcpPort: number): void {
-  divert(IPV6, tcpPort, []);
 }

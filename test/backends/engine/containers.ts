@@ -39,13 +39,13 @@ export function inContainers(it, engine, { enforcement }) {
     expect(writable.toSorted()).toEqual(["/home/user", "/run/sandplane/socket", "/workspace"]);
   });
 
-  it("leaves the guest only the capabilities that it needs to run execs as another user", async ({
+  it("leaves the guest only the capabilities that it needs to run execs as another user and to open a network", async ({
     shared,
     expect,
   }) => {
-    // CHOWN, DAC_OVERRIDE, KILL, SETGID and SETUID.
+    // CHOWN, DAC_OVERRIDE, KILL, SETGID, SETUID and NET_ADMIN.
     expect(await shared.sh("grep -E '^Cap(Prm|Bnd)' /proc/1/status")).toBe(
-      "CapPrm:\t00000000000000e3\nCapBnd:\t0000000000000000\n",
+      "CapPrm:\t00000000000010e3\nCapBnd:\t0000000000000000\n",
     );
   });
 
