@@ -2,6 +2,7 @@ import { renameSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { ARTIFACTS, GUEST_PATHS, HOSTNAME, MOUNTS, USER, WORKSPACE } from "../../../protocol/guest.ts";
 import { CONTROLLERS } from "../../backends/cgroup-roots.ts";
+import { TRUST_VARIABLES } from "../secrets/trust-variables.ts";
 import { type Entry, locate, place, readInside } from "./tree.ts";
 
 const MOUNT_POINTS = [
@@ -41,7 +42,7 @@ function accounts({ has, read }: Existing): Entry[] {
 
 /** It is the profile that decides: without root, no setuid program gains anything. */
 function sudoers({ read }: Existing): Entry[] {
-  const rule = `${USER.name} ALL=(ALL:ALL) NOPASSWD: ALL\n`;
+  const rule = `Defaults env_keep += "${TRUST_VARIABLES.join(" ")}"\n${USER.name} ALL=(ALL:ALL) NOPASSWD: ALL\n`;
   const main = read("/etc/sudoers");
   // The last rule wins. Where sudo is installed later, its package must find no file in the way of its own.
   return main === undefined

@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createSecureContext, type SecureContext } from "node:tls";
 import { z } from "zod";
+import { Turns } from "../../../protocol/async.ts";
 import { writePrivateJson } from "../identity.ts";
 import type { Certified } from "./certificates.ts";
 
@@ -9,10 +10,16 @@ const KEPT_LEAVES = 512;
 const LEAF_MS = 86_400_000;
 const Saved = z.object({ key: z.string(), cert: z.string() });
 
+interface Leaf {
+  context: SecureContext;
+  until: number;
+}
+
 /** The runner's own certificate authority, which only its sandboxes trust. It is made on first use. */
 export class Authority {
   readonly #path: string;
-  readonly #leaves = new Map<string, { context: SecureContext; until: number }>();
+  readonly #leaves = new Map<string, Leaf>();
+  readonly #signing = new Turns();
   #own: Promise<Certified> | undefined;
 
   constructor(base: string) {
@@ -24,16 +31,26 @@ export class Authority {
   }
 
   async contextFor(host: string): Promise<SecureContext> {
-    let leaf = this.#leaves.get(host);
-    if (!leaf || leaf.until < Date.now()) {
-      const { makeLeaf } = await import("./certificates.ts");
-      leaf = { context: createSecureContext(await makeLeaf(await this.#open(), host)), until: Date.now() + LEAF_MS };
-    }
+    // One at a time, so that a sandbox that asks for many names cannot keep the daemon from other work.
+    const leaf = this.#kept(host) ?? (await this.#signing.take(() => this.#kept(host) ?? this.#sign(host)));
     this.#leaves.delete(host);
     this.#leaves.set(host, leaf);
     const [leastRecent = ""] = this.#leaves.keys();
     if (this.#leaves.size > KEPT_LEAVES) this.#leaves.delete(leastRecent);
     return leaf.context;
+  }
+
+  #kept(host: string): Leaf | undefined {
+    const leaf = this.#leaves.get(host);
+    return leaf && leaf.until > Date.now() ? leaf : undefined;
+  }
+
+  async #sign(host: string): Promise<Leaf> {
+    const { makeLeaf } = await import("./certificates.ts");
+    const context = createSecureContext(await makeLeaf(await this.#open(), host));
+    const leaf = { context, until: Date.now() + LEAF_MS };
+    this.#leaves.set(host, leaf);
+    return leaf;
   }
 
   #open(): Promise<Certified> {

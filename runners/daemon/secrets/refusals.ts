@@ -3,7 +3,7 @@ import type { Authority } from "./authority.ts";
 import type { Confidant } from "./index.ts";
 
 /** A client that waits for the server to speak first is kept this long. */
-const PATIENCE_MS = 3000;
+const PATIENCE_MS = 5000;
 const BURST = 64;
 const PER_SECOND = 10;
 

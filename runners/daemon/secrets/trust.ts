@@ -8,7 +8,7 @@ import type { Run } from "../run.ts";
 import type { Services } from "../services.ts";
 import type { SandboxRecord } from "../store.ts";
 import type { Authority } from "./authority.ts";
-import { APT_VARIABLE, NODE_VARIABLE, ROOTS_VARIABLES } from "./trust-variables.ts";
+import { APT_VARIABLE, NODE_VARIABLE, NPM_VARIABLE, ROOTS_VARIABLES, TRUST_VARIABLES } from "./trust-variables.ts";
 
 const FOLDER = "trust";
 const BUNDLES = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
@@ -36,11 +36,13 @@ function trusting(root: string, imageEnv: Record<string, string>, certificate: s
   const named = (variable: string): string | undefined => imageEnv[variable] && readInside(root, imageEnv[variable]);
   const withOurs = (roots?: string): string => file(`${certificatesIn(roots)}\n${certificate}`, ".pem");
   // An image that gets its certificates from a package later would otherwise be left with ours alone.
-  const usual = withOurs(BUNDLES.map((path) => readInside(root, path)).find(Boolean) ?? rootCertificates.join("\n"));
+  const roots = BUNDLES.map((path) => readInside(root, path)).find(Boolean) ?? rootCertificates.join("\n");
+  const usual = withOurs(roots);
   const included = named(APT_VARIABLE) ? `#include ${JSON.stringify(imageEnv[APT_VARIABLE])};\n` : "";
   const env = {
     ...Object.fromEntries(ROOTS_VARIABLES.map((name) => [name, named(name) ? withOurs(named(name)) : usual])),
     [NODE_VARIABLE]: withOurs(named(NODE_VARIABLE)),
+    [NPM_VARIABLE]: withOurs(named(NPM_VARIABLE) ?? roots + (named(NODE_VARIABLE) ?? "")),
     [APT_VARIABLE]: file(`Acquire::https::CaInfo "${usual}";\n${included}`, ".conf"),
   };
   return { env, files };
@@ -68,8 +70,7 @@ export class Trust {
     if (run.signal.aborted || this.#inUse.has(run)) return;
     // A variable that the user set is the user's.
     const isOurs = ([name]: [string, string]): boolean => !(name in own) && !secrets.includes(name);
-    const variables = [...ROOTS_VARIABLES, NODE_VARIABLE, APT_VARIABLE];
-    const imageEnv = Object.entries(run.env).filter((entry) => variables.includes(entry[0]) && isOurs(entry));
+    const imageEnv = Object.entries(run.env).filter((entry) => TRUST_VARIABLES.includes(entry[0]) && isOurs(entry));
     const key = fingerprint([imageId, imageEnv]);
     // The `system` image has the host's own roots.
     const root = imageId ? join(imagesFolder(this.#base), imageId, "root") : "/";
@@ -79,7 +80,8 @@ export class Trust {
     for (const [name, text] of files) if (!existsSync(join(this.#folder, name))) this.#write(name, text, files);
     this.#inUse.set(run, [...files.keys()]);
     run.signal.addEventListener("abort", () => this.#inUse.delete(run));
-    Object.assign(run.env, Object.fromEntries(Object.entries(env).filter(isOurs)));
+    for (const [name, path] of Object.entries(env).filter(isOurs))
+      if (name !== NPM_VARIABLE || secrets.length > 0) run.env[name] = path;
   }
 
   #write(name: string, text: string, wanted: Trusting["files"]): void {

@@ -16,11 +16,18 @@ export function headerPairs({ rawHeaders }: IncomingMessage): Array<[string, str
   return rawHeaders.flatMap((name, at) => (at % 2 ? [] : [[name, rawHeaders[at + 1] ?? ""] as [string, string]]));
 }
 
+/** A client that takes the runner for a proxy sends the whole URL. */
+function pathOf({ url = "", headers }: IncomingMessage): string {
+  const origin = `http://${headers.host}`;
+  return url.startsWith(`${origin}/`) ? url.slice(origin.length) : url;
+}
+
 /** A server that has many names goes by these, and would hand the value to another of its sites. */
-function checkedHost({ headers, socket, url = "" }: IncomingMessage, { host, port }: Target): string {
+function checkedHost(request: IncomingMessage, { host, port }: Target): string {
+  const { headers, socket } = request;
   const [given, name = "", givenPort = port] = /^(\[[\da-f:.]+\]|[\w.-]+)(?::(\d+))?$/i.exec(headers.host ?? "") ?? [];
   const names = [name, (socket instanceof TLSSocket && socket.servername) || name];
-  if (given && url.startsWith("/") && Number(givenPort) === port)
+  if (given && pathOf(request).startsWith("/") && Number(givenPort) === port)
     if (names.every((each) => bareHost(each) === bareHost(host))) return given;
   throw new Declined(421, `a request on a connection to ${host}:${port} must name that host, and no other`);
 }
@@ -47,6 +54,8 @@ export class Upstream {
     this.#target = target;
     const open = async (): Promise<Duplex> => {
       const socket = await dial();
+      // Otherwise one that the server has closed would be kept for the next request.
+      socket.allowHalfOpen = false;
       const ready = this.#isEncrypted ? await secure(socket, bareHost(target.host)) : socket;
       if (!this.#isClosed) return ready;
       ready.destroy();
@@ -61,7 +70,7 @@ export class Upstream {
 
   /** Begins the same request with the real values. The caller sends the body. */
   ask(request: IncomingMessage, bindings: Bindings, asWebSocket = false): ClientRequest {
-    const { method = "", url = "", headers: given } = request;
+    const { method = "", headers: given } = request;
     const host = checkedHost(request, this.#target);
     const hasBody = "transfer-encoding" in given || Number(given["content-length"]) > 0;
     if (hasBody && asWebSocket) throw new Declined(400, "a WebSocket's handshake has no body");
@@ -76,7 +85,13 @@ export class Upstream {
     else if (hasBody && !method.startsWith("P")) headers.push("Connection", "close");
     // Node would send an empty body in chunks, which some servers refuse.
     else if (!hasBody && method.startsWith("P") && !given["content-length"]) headers.push("Content-Length", "0");
-    return send({ agent: this.#agent, method, path: reveal.url(url), headers, maxHeaderSize: HEADER_BYTES });
+    return send({
+      agent: this.#agent,
+      method,
+      path: reveal.url(pathOf(request)),
+      headers,
+      maxHeaderSize: HEADER_BYTES,
+    });
   }
 
   close(): void {
