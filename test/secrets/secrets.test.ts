@@ -220,7 +220,7 @@ describe.skipIf(NO_WORLD)(`secrets${NO_WORLD ? ` (skipped: ${NO_WORLD})` : ""}`,
     const flooding = await stack.api.create({ network: { allow: [API] } });
     for (const scheme of ["http", "https"])
       expect(await run(`curl -sSi ${scheme}://${OTHER}/`, flooding)).toMatch(/^HTTP\/1.1 403 .*other\.example\.com/);
-    const codes = await run(`curl -sZ -o /dev/null -w "%{http_code}\n" "http://${OTHER}/[1-200]"`, flooding);
+    const codes = await run(`curl -s -o /dev/null -w "%{http_code}\n" "http://${OTHER}/[1-300]"`, flooding);
     expect(new Set(codes.match(/^\d{3}$/gm))).toEqual(new Set(["403", "000"]));
     await flooding.delete();
   });
