@@ -28,19 +28,21 @@ const apt = (
   apt="apt-get -q -o Dir::State=$PWD -o Dir::State::lists=$PWD/lists -o Dir::State::status=$PWD/status -o Dir::Cache=$PWD -o Dir::Etc=$PWD"
   $apt update >&2 && $apt download greeting >&2 && dpkg-deb --fsys-tarfile greeting*.deb | tar xO ./hello.txt`;
 
-/** Each prints the greeting that it fetched. */
+/** Node carries its own roots, and the world's private CA is only among the system's. A refusal needs neither. */
+const roots = (host: string) => (host === HOST ? "NODE_OPTIONS=--use-openssl-ca" : "");
+
+/** Each prints the greeting that it fetched. npm leaves out the host's own npmrc, which `/usr` may hold. */
 const CLIENTS = {
   curl: (host) => `curl -sS --fail-with-body https://${host}/hello.txt`,
   git: (host) => `git clone -q https://${host}/repo.git && cat repo/hello.txt`,
   npm: (host) =>
-    `npm install --no-audit --no-update-notifier --registry https://${host} greeting >&2 && cat node_modules/greeting/hello.txt`,
+    `${roots(host)} npm install --globalconfig /dev/null --no-audit --no-update-notifier --registry https://${host} greeting >&2 && cat node_modules/greeting/hello.txt`,
   "apt by HTTP": (host) => apt(`http://${host}`),
   "apt by HTTPS": (host) => apt(`https://${host}`),
   Python: (host) =>
     `python3 -c 'import urllib.request as r; print(r.urlopen("https://${host}/hello.txt").read().decode(), end="")'`,
-  // Node carries its own roots, and the world's private CA is only among the system's.
   "Node's fetch": (host) =>
-    `node ${host === HOST ? "--use-openssl-ca" : ""} -e 'fetch("https://${host}/hello.txt").then((r) => r.text()).then((t) => process.stdout.write(t))'`,
+    `${roots(host)} node -e 'fetch("https://${host}/hello.txt").then((r) => r.text()).then((t) => process.stdout.write(t))'`,
 };
 
 describeWorld("real clients, with no set-up", {}, (site) => {

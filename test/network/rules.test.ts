@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { createHash, randomBytes } from "node:crypto";
 import { createServer as createHttpServer } from "node:http";
 import { createServer } from "node:net";
@@ -72,6 +73,17 @@ describeWorld("a sandbox's network", SETTINGS, (site) => {
     expect(await box.sh("dig +short private.example.com")).not.toContain(inner);
     expect(trespasses).toEqual([]);
     await expect.poll(box.denials).toEqual(expect.arrayContaining([`${inner}:80`, "mapped.example.com:80"]));
+  });
+
+  it("does not reach the runner at the address of an interface that is down", async () => {
+    const address = "93.184.219.9";
+    const input = `link add idle type veth peer name idle2\naddress add ${address}/32 dev idle`;
+    execFileSync("nsenter", [`--net=/proc/${site.runner.process.pid}/ns/net`, "ip", "-batch", "-"], { input });
+    const port = await site.world.listen(
+      createHttpServer((_, response) => response.end("reached")),
+      address,
+    );
+    expect(await (await site.create("on")).get(`http://${address}:${port}`)).toContain(CLOSED);
   });
 
   it("keeps its own loopback, which no other sandbox shares", async () => {

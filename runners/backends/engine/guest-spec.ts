@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { GUEST_PATHS, type GuestBoot, MOUNTS } from "../../../protocol/guest.ts";
 import { isWithin } from "../../../protocol/paths.ts";
 import { HOMES } from "../../linux/brief.ts";
@@ -27,6 +28,9 @@ const GUEST_ENV = [
   "UV_THREADPOOL_SIZE=2",
   `HOME=${GUEST_PATHS.runtime}`,
 ];
+
+/** Older versions of Docker turn IPv6 off even on loopback. A kernel that has none would refuse the setting. */
+const LOOPBACK_IPV6 = existsSync("/proc/sys/net/ipv6") && { Sysctls: { "net.ipv6.conf.lo.disable_ipv6": "0" } };
 
 export interface Setting {
   context: BackendContext;
@@ -74,6 +78,7 @@ export function guestSpec(setting: Setting, slot: Slot, shape: Shape): Container
     host: {
       ...resourcesOf(limits, survey.applied, survey.gvisor),
       Tmpfs: tmpfsOf(engine, shape),
+      ...(engine.name === "docker" && !survey.gvisor && LOOPBACK_IPV6),
     },
   };
 }

@@ -64,7 +64,7 @@ export function createProxy({ dial, onRefusal }: ProxyOptions): (client: Duplex)
       };
       asked.pipe(request(options, resolve).on("error", reject));
     });
-    await pipeline(answer, reply.writeHead(answer.statusCode ?? 502, forwarded(answer.headers)));
+    await pipeline(answer, reply.writeHead(answer.statusCode ?? 502, answer.statusMessage, forwarded(answer.headers)));
   }
 
   const server = createServer()

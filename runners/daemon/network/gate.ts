@@ -120,6 +120,11 @@ export class Gate {
     if (open.length === 0) throw this.#deny(target, CLOSED_ADDRESS);
     signal.throwIfAborted();
     const socket = await connectTo(open, { host, port: target.port, allowHalfOpen: true }, signal);
-    return socket.setKeepAlive(true, KEEP_ALIVE_MS);
+    // The host lists no address of an interface that is down, and yet answers there, from that very address.
+    const { localAddress = "", remoteAddress } = socket;
+    if (localAddress !== remoteAddress || upstream.open([localAddress], [localAddress]).length > 0)
+      return socket.setKeepAlive(true, KEEP_ALIVE_MS);
+    socket.resetAndDestroy();
+    throw this.#deny(target, CLOSED_ADDRESS);
   }
 }

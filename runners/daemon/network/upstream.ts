@@ -42,9 +42,8 @@ export class Upstream {
   }
 
   /** Those that a sandbox may reach. */
-  open(addresses: string[]): string[] {
+  open(addresses: string[], own: string[] = ownAddresses()): string[] {
     const { allowedAddresses: allowed, deniedAddresses: denied } = this.#settings;
-    const own = ownAddresses();
     return addresses.filter((address) => mayDial(address, { own, allowed, denied }));
   }
 
