@@ -70,15 +70,16 @@ describeWorld("real clients, with no set-up", {}, (site) => {
     it.each(Object.keys(CLIENTS))("%s works", async (name) => {
       const { stdout, stderr } = await run(box, CLIENTS[name](HOST));
       expect(stdout, stderr).toBe("hello\n");
-      expect(await box.denials()).toEqual([]);
     });
 
     if (network === "on") return;
-    it("each is told why another host is refused", async () => {
+    it("each is told why another host is refused, and only that is audited", async () => {
       for (const [name, command] of Object.entries(CLIENTS)) {
         const { stdout, stderr } = await run(box, command("other.example.com"));
         expect.soft(stdout + stderr, name).toContain("network.allow does not list that host");
       }
+      await expect.poll(box.denials).toEqual(expect.arrayContaining(["other.example.com:80", "other.example.com:443"]));
+      expect((await box.denials()).filter((target) => target.includes(HOST))).toEqual([]);
     });
   });
 });

@@ -63,6 +63,8 @@ export class Gate {
     const reason = refusalBy(this.#network, name);
     // Programs ask for these two along with every A record.
     if (reason && (type === "AAAA" || type === "UNKNOWN_65")) return [];
+    // apt asks for this before it connects to a host.
+    if (reason && type === "SRV" && !refusalBy(this.#network, name.replace(/^_https?\._tcp\./, ""))) return [];
     if (reason) onDenial({ host: name, port: null, reason });
     if (reason) return type === "A" ? [await standIn(name)] : "refused";
     if (type !== "A" && type !== "AAAA") {
