@@ -115,8 +115,15 @@ export class Sandbox {
 
   update({ network, ...change }: Partial<Lifetime> & { network?: Network | undefined }): Promise<void> {
     return this.#change(async () => {
+      const before = this.#record;
       this.#save({ ...lifetime(change), ...(network && { network }) });
-      if (network) await this.#tellCompanions();
+      if (!network) return;
+      await this.#tellCompanions().catch(async (error) => {
+        // The control plane keeps the old rule after a failure, so the runner must too.
+        this.#save(before);
+        await this.#tellCompanions();
+        throw error;
+      });
     });
   }
 
