@@ -32,7 +32,8 @@ import socket, ssl
 head = "%s HTTP/1.1\\r\\nHost: ${API}\\r\\n%s\\r\\n"
 upgrade = "Connection: Upgrade\\r\\nUpgrade: websocket\\r\\nSec-WebSocket-Version: 13\\r\\nSec-WebSocket-Key: " + "A" * 22 + "==\\r\\n"
 texts = ["", "SSH-2.0-x\\r\\n", "\\x16\\x03junk", head % ("GET /download", ""), head % ("GET /", "") * 200, head % ("CONNECT ${OTHER}:443", ""),
-    head % ("POST /", "Content-Length: 99\\r\\n") + "half", head % ("GET /?key=1", upgrade), head % ("GET /", "") + head % ("GET /?key=1", upgrade)]
+    head % ("POST /", "Content-Length: 99\\r\\n") + "half", head % ("GET /?key=1", upgrade), head % ("GET /", "") + head % ("GET /?key=1", upgrade),
+    head % ("GET /", "Expect: more\\r\\n") + head % ("GET /?key=1", upgrade), "GET / HTTP/1.1\\r\\n\\r\\n" + head % ("GET /?key=1", upgrade)]
 context = ssl.create_default_context()
 for text in texts:
     for port, wait in [(80, 0), (443, 0), (443, 0.05)]:
@@ -45,6 +46,19 @@ for text in texts:
         except OSError: pass
         client.close()
 print("done")`;
+
+/** After a good handshake and a request, it sends what is no TLS. */
+const GARBLED = `
+import os, socket, ssl
+client = ssl.create_default_context().wrap_socket(socket.create_connection(("${API}", 443)), server_hostname="${API}")
+client.send(b"HEAD / HTTP/1.1\\r\\nHost: ${API}\\r\\n\\r\\n")
+client.recv(1)
+raw = socket.socket(fileno=os.dup(client.fileno()))
+raw.settimeout(5)
+try:
+    for _ in range(128): raw.sendall(b"x" * 2 ** 20)
+    print("all was taken")
+except ConnectionError: print("closed")`;
 
 describe.skipIf(NO_WORLD)(`secrets${NO_WORLD ? ` (skipped: ${NO_WORLD})` : ""}`, () => {
   const site = carelessSite();
@@ -214,6 +228,10 @@ describe.skipIf(NO_WORLD)(`secrets${NO_WORLD ? ` (skipped: ${NO_WORLD})` : ""}`,
     await expect.poll(() => site.seen.filter(({ socket }) => !socket.destroyed).length, { timeout: 4000 }).toBe(0);
     expect(await run(`curl -sS -H "X-Keys: $(yes $KEY | head -33 | xargs)" https://${API}/`)).toContain("at most 32");
     expect(await run(`curl -sS ${BEARER} https://${API}/drip`)).toBe(`Bearer ${STARS}`);
+  });
+
+  test("a connection whose TLS breaks is closed, so what follows does not pile up", async () => {
+    expect(await run('python3 -c "$SCRIPT"', box, { env: { SCRIPT: GARBLED } })).toBe("closed");
   });
 
   test("a refused host gets its reason over HTTP and HTTPS, and a flood is only closed", async () => {

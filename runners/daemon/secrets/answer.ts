@@ -6,6 +6,8 @@ import type { Authority } from "./authority.ts";
 import type { Target } from "./index.ts";
 
 const TLS_HANDSHAKE = 0x16;
+/** Several of the longest records. */
+const MOST_UNDECRYPTED = 128 * 1024;
 export const HEADER_BYTES = 64 * 1024;
 
 /** As in a certificate: in lower case, with no brackets and no last dot. */
@@ -15,6 +17,16 @@ export interface Answers {
   request: RequestListener;
   /** Without it, a WebSocket's handshake is a request like any other. */
   webSocket?: (request: IncomingMessage, socket: Duplex, head: Buffer) => void;
+}
+
+/** After a bad record or the client's goodbye, Node decrypts no more, and yet reads on and keeps it all. */
+function closeWhenStuck(client: Duplex, secure: TLSSocket): void {
+  let [decrypted, since] = [0, 0];
+  client.on("data", ({ length }: Buffer) => {
+    since = secure.bytesRead > decrypted ? 0 : since + length;
+    decrypted = secure.bytesRead;
+    if (since > MOST_UNDECRYPTED) client.destroy();
+  });
 }
 
 /** Plays the target to a client that speaks HTTP or HTTPS, and closes on any other. */
@@ -38,6 +50,7 @@ export function answerAs(target: Target, client: Duplex, authority: Authority, {
     const secureContext = await authority.contextFor(bareHost(target.host));
     if (client.destroyed) return;
     const secure = new TLSSocket(client, { isServer: true, secureContext, ALPNProtocols: ["http/1.1"] });
+    closeWhenStuck(client, secure);
     server.emit("connection", secure.on("error", close).on("close", close));
   }
   client.on("error", close);

@@ -68,7 +68,12 @@ export function proxy(
       // For a server that declines the handshake.
       const response = new ServerResponse(request).once("finish", () => socket.end().resume());
       response.shouldKeepAlive = false;
-      response.assignSocket(request.socket);
+      try {
+        response.assignSocket(request.socket);
+      } catch {
+        // An earlier answer still has the socket. Node gives some by itself, such as 417, and `underWay` misses those.
+        return void client.destroy();
+      }
       socket.on("drain", () => response.emit("drain"));
       carry(request, response, socket);
     },
