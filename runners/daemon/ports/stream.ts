@@ -21,5 +21,6 @@ export function portStream(call: Call): Duplex {
       call.onClose(done);
     },
   });
-  return stream.on("close", () => call.cancel());
+  // Node's client stops listening once a kept connection's answer has ended, which may be before it is passed on.
+  return stream.on("error", () => {}).on("close", () => call.cancel());
 }
