@@ -14,7 +14,8 @@ export const ROOM_RETRY_MS = 60_000;
 
 export const floorTo = (unitMs: number, time: number): number => Math.floor(time / unitMs) * unitMs;
 
-const Amount = z.number().min(0).max(1e13);
+export const MOST_AMOUNT = 1e13;
+const Amount = z.number().min(0).max(MOST_AMOUNT);
 const Moment = z.int().min(0).max(8e15);
 
 /** What one sandbox used within one hour. Without `actor`, it goes to whoever created the sandbox. */

@@ -1,6 +1,6 @@
 import { setImmediate as settle } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { DAY_MS } from "../../protocol/usage.ts";
+import { DAY_MS, MOST_AMOUNT, UsageBatch } from "../../protocol/usage.ts";
 import { FairQueue } from "../../runners/daemon/fair-queue.ts";
 import { Claims } from "../../runners/daemon/usage/claims.ts";
 import { Ledger } from "../../runners/daemon/usage/ledger.ts";
@@ -136,4 +136,16 @@ test("two tenants that take all the places they can leave some for a third, and 
   resolve();
   await settled;
   expect(await shares.hold("a", async () => "served")).toBe("served");
+});
+
+test("no figures of a guest's make a batch that the hub would refuse, which would hold up all later ones", () => {
+  const [claims, ledger] = [new Claims(), new Ledger()];
+  for (const id of ["a", "b", "c"]) {
+    claims.started(id, "token");
+    claims.ended(id, Number.MAX_VALUE);
+  }
+  for (const [actor, cpuMs] of [...claims.divide(5), ["other", MOST_AMOUNT], ["other", MOST_AMOUNT]])
+    ledger.add({ sandboxId: "box", account: "tenant", actor, at: 0, cpuMs, memoryMbSeconds: 0 });
+  const { entries } = UsageBatch.parse({ ...ledger.seal(1), sentAt: 1 });
+  expect(entries.map(({ cpuMs }) => Math.round(cpuMs))).toEqual([5, MOST_AMOUNT]);
 });

@@ -1,3 +1,5 @@
+import { MOST_AMOUNT } from "../../../protocol/usage.ts";
+
 /** Divides a sandbox's measured cpu time among the tokens whose execs used it. The parts always add up to the whole. */
 export class Claims {
   readonly #running = new Map<string, { actor: string | undefined; givenMs: number }>();
@@ -16,7 +18,10 @@ export class Claims {
     const exec = this.#running.get(id);
     if (!exec) return;
     this.#running.delete(id);
-    this.#owedMs.set(exec.actor, (this.#owedMs.get(exec.actor) ?? 0) + Math.max(0, cpuMs - exec.givenMs));
+    this.#owedMs.set(
+      exec.actor,
+      (this.#owedMs.get(exec.actor) ?? 0) + Math.max(0, Math.min(cpuMs, MOST_AMOUNT) - exec.givenMs),
+    );
   }
 
   /** Execs that have ended come first, and those that run share the rest. With none, it belongs to no actor. */

@@ -1,4 +1,12 @@
-import { type CpuAllowance, DAY_MS, floorTo, HOUR_MS, USAGE_BATCH, type UsageEntry } from "../../../protocol/usage.ts";
+import {
+  type CpuAllowance,
+  DAY_MS,
+  floorTo,
+  HOUR_MS,
+  MOST_AMOUNT,
+  USAGE_BATCH,
+  type UsageEntry,
+} from "../../../protocol/usage.ts";
 
 export interface Entry extends UsageEntry {
   /** The key of its tenant's allowance. */
@@ -44,7 +52,8 @@ export class Ledger {
     const { cpuMs = 0, memoryMbSeconds = 0 } = this.books.open[key] ?? {};
     this.books.open[key] = {
       ...entry,
-      cpuMs: cpuMs + entry.cpuMs,
+      // It may be a guest's word, and the hub refuses a whole batch for one figure that is too large.
+      cpuMs: Math.min(cpuMs + entry.cpuMs, MOST_AMOUNT),
       memoryMbSeconds: memoryMbSeconds + entry.memoryMbSeconds,
     };
     const allowance = this.#allowance(entry.account, entry.at);
