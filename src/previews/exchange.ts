@@ -52,6 +52,8 @@ export async function exchange(
       return new Response(null, { status, headers, encodeBody: "manual" });
     }
     const length = headers.get("content-length");
+    if (!Number.isSafeInteger(Number(length)))
+      throw new SandplaneError("conflict", `port ${params.port} gave no proper HTTP answer: its length is too large`);
     const source = { close: () => call.cancel() };
     const { body } = streamResponse(caller, length ? { "content-length": length } : {}, source, async (write) => {
       for await (const { bytes } of call) await write(bytes);

@@ -128,6 +128,7 @@ export function traffic(the) {
   test("says that a port does not speak HTTP", async () => {
     const { status, text } = await visit(await the.preview({ port: 4000 }));
     expect([status, text]).toEqual([502, expect.stringContaining("no proper HTTP answer")]);
+    expect((await answer([["content-length", `${2 ** 54}`]])).status).toBe(502);
   });
 
   test("says that nothing listens, starts a stopped sandbox, and leaves a paused or deleted one", async () => {
