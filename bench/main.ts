@@ -19,13 +19,14 @@ const EXIT_INTERRUPTED = 130;
 const started = new Map<string, Promise<Contender>>();
 
 /** Each is started for the first row that needs it. */
-function productsFor({ pool, without }: Row, { backend, wrangler }: Options, own?: Peer): Promise<Contender[]> {
-  const alsoWrangler = wrangler && backend === DEFAULT_BACKEND && !without?.includes("wrangler");
+function productsFor({ pool, without }: Row, options: Options, own?: Peer): Promise<Contender[]> {
+  const { backend, wrangler, policy = false } = options;
+  const alsoWrangler = wrangler && !policy && backend === DEFAULT_BACKEND && !without?.includes("wrangler");
   const starters = [startUp, ...(alsoWrangler ? [startWranglerDev] : [])];
   return allDone(
     starters.map((start) => {
       const key = `${start.name} ${pool}`;
-      const product = started.get(key) ?? start({ pool, backend, engine: own?.engine });
+      const product = started.get(key) ?? start({ pool, policy, backend, engine: own?.engine });
       started.set(key, product);
       return product;
     }),

@@ -9,6 +9,7 @@ export interface Options {
   json?: true;
   only?: Row[];
   quick?: true;
+  policy?: true;
   peers: boolean;
   wrangler: boolean;
 }
@@ -32,6 +33,7 @@ export function parseOptions(): Options {
     .option("--json", "print JSON, with every sample, instead of Markdown")
     .option("--only <rows>", `a comma-separated list of: ${ROW_NAMES}`, parseRows)
     .option("--quick", "take fewer samples")
+    .option("--policy", "with budgets, a locked profile, an allow list, a bound secret and a child token")
     .option("--no-peers", "leave out Docker and Podman, which need root")
     .option("--no-wrangler", "leave out the product under wrangler dev, which runs on the default backend alone")
     .parse()

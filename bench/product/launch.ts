@@ -20,6 +20,7 @@ export function sandplane(...args: string[]): ServiceSpec["argv"] {
 /** How the product is to run. */
 export interface Variant {
   pool: boolean;
+  policy: boolean;
   backend: Isolation;
   engine: TestEngine | undefined;
 }

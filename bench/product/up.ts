@@ -3,6 +3,7 @@ import { join } from "node:path";
 import type { Contender } from "../contender.ts";
 import { startService } from "../harness/service.ts";
 import { newInstallation, OFFLINE_ENV, sandplane, type Variant } from "./launch.ts";
+import { underPolicy } from "./policy.ts";
 import { connect, productContender } from "./rest-api.ts";
 
 /** The product as `npm start` runs it. */
@@ -17,6 +18,7 @@ export async function startUp(variant: Variant): Promise<Contender> {
   });
   const saved = JSON.parse(readFileSync(credentials, "utf8")) as Record<"url" | "token" | "adminToken", string>;
   // Only an admin can grant the tier at which the host backend needs no approvals.
-  const [url, token] = [saved.url, variant.backend === "host" ? saved.adminToken : saved.token];
-  return productContender("Sandplane", pid, connect(url, token), variant);
+  const own = variant.backend === "host" ? saved.adminToken : saved.token;
+  const token = variant.policy ? await underPolicy(saved.url, saved.adminToken, own) : own;
+  return productContender("Sandplane", pid, connect(saved.url, token), variant);
 }

@@ -118,8 +118,8 @@ const onHost = (ordinary) => ({
 conformance({
   name: "the host backend under an ordinary user's daemon",
   ...onHost(true),
-  // Those two take the sandbox's own folders, users and network for granted.
-  areas: ALL_AREAS.filter((area) => area !== "isolation" && area !== "programs"),
+  // Those take the sandbox's own folders, users and network for granted.
+  areas: ALL_AREAS.filter((area) => !["isolation", "programs", "network"].includes(area)),
 });
 
 conformance({

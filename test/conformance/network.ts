@@ -4,7 +4,6 @@ import { ADDRESSES, NO_WORLD, startWorld } from "../support/netns.ts";
 
 /** On a second runner like the first, which lives in a world of its own and serves one tenant. */
 export function network(it, { isolation }) {
-  if (isolation === "host") return;
   it("keeps the same network rules as every backend", async ({ site, expect, skip, onTestFinished }) => {
     if (NO_WORLD || !site.runnerOptions) skip(NO_WORLD || "the runner is not one that the tests can start again");
     const { stack } = site;

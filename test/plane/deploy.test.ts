@@ -1,6 +1,6 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, cpSync, mkdtempSync, readdirSync, writeFileSync } from "node:fs";
+import { chmodSync, cpSync, mkdtempSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
@@ -58,16 +58,10 @@ describe.concurrent("deploying", () => {
   test("the schema has not drifted from the migrations", async ({ expect }) => {
     const copy = join(folder, "drift");
     cpSync(join(PACKAGE, "migrations"), join(copy, "migrations"), { recursive: true });
-    const args = [
-      "generate",
-      "--dialect",
-      "sqlite",
-      "--schema",
-      join(PACKAGE, "src/db/schema.ts"),
-      "--out",
-      "migrations",
-    ];
-    expect(await run("drizzle-kit", args, copy)).toContain("No schema changes");
+    const config = JSON.parse(readFileSync(join(PACKAGE, "drizzle.config.json"), "utf8"));
+    const schema = config.schema.map((path) => join(PACKAGE, path));
+    writeFileSync(join(copy, "drizzle.config.json"), JSON.stringify({ ...config, schema }));
+    expect(await run("drizzle-kit", ["generate"], copy)).toContain("No schema changes");
     expect(migrationsIn(copy)).toEqual(migrationsIn(PACKAGE));
   });
 
