@@ -3,14 +3,16 @@ import { SandplaneError } from "../protocol/errors.ts";
 import { accessRoutes } from "./access/routes.ts";
 import { approvalRoutes } from "./approvals/routes.ts";
 import { auditRoutes } from "./audit/routes.ts";
+import { codeRoutes } from "./code/routes.ts";
+import { doorRoutes } from "./compat/routes.ts";
 import { disclose } from "./db/database.ts";
 import { migrate } from "./db/migrate.ts";
 import type { Env } from "./env.ts";
 import { execRoutes } from "./execs/routes.ts";
 import { fileRoutes } from "./files/routes.ts";
+import type { HttpContext } from "./http/enter.ts";
 import { openApiDocument } from "./http/openapi.ts";
 import { discardBody } from "./http/parse.ts";
-import type { HttpContext } from "./http/route.ts";
 import { imageRoutes } from "./images/routes.ts";
 import { policyRoutes } from "./policy/routes.ts";
 import { previewRoutes } from "./previews/routes.ts";
@@ -23,6 +25,7 @@ import { usageRoutes } from "./usage/routes.ts";
 const routes = [
   ...sandboxRoutes,
   ...execRoutes,
+  ...codeRoutes,
   ...fileRoutes,
   ...snapshotRoutes,
   ...imageRoutes,
@@ -50,7 +53,7 @@ async function errorResponse(cause: unknown, { req }: HttpContext): Promise<Resp
 
 export const app = new Hono<{ Bindings: Env }>();
 
-for (const { method, path, handle } of routes) {
+for (const { method, path, handle } of [...routes, ...doorRoutes]) {
   app.on(method.toUpperCase(), path.replaceAll(/\{(\w+)\}/g, ":$1"), async (context) => {
     await migrate(context.env.DB);
     return handle(context);

@@ -1,8 +1,8 @@
 import type { Facts } from "../audit/entry.ts";
 import { type Database, database } from "../db/database.ts";
 import type { Env } from "../env.ts";
+import type { Credential } from "./credentials.ts";
 import { Lease, type Principal } from "./lease.ts";
-import { bearerOf } from "./secrets.ts";
 
 /** Who is asking, with all that a service function needs to act for them. */
 export interface Caller extends Principal {
@@ -21,8 +21,9 @@ export async function authenticate(
   env: Env,
   request: Request,
   context: Pick<ExecutionContext, "waitUntil">,
-  lease = new Lease(env, bearerOf(env, request)),
+  credential: Credential,
 ): Promise<Caller> {
+  const lease = new Lease(env, credential);
   return {
     ...(await lease.renew()),
     env,

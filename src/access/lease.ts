@@ -1,4 +1,4 @@
-import { eq, type SQL } from "drizzle-orm";
+import { eq } from "drizzle-orm";
 import { SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { Cache } from "../cache.ts";
@@ -6,8 +6,8 @@ import { database } from "../db/database.ts";
 import { tenants, tokens } from "../db/schema.ts";
 import type { Env } from "../env.ts";
 import type { Powers } from "../policy/policy.ts";
-import { STANDING, type Standing } from "../usage/standing.ts";
-import { adminSecret, sha256 } from "./secrets.ts";
+import { type Standing, STANDING } from "../usage/standing.ts";
+import type { Bearer, Credential } from "./credentials.ts";
 
 export interface Principal extends Powers {
   /** Null for the admin secret, which is not a stored token. */
@@ -39,14 +39,8 @@ export function forgetLeases(): void {
   grants.clear();
 }
 
-async function lookUp(env: Env, secret: string): Promise<Principal> {
-  const hash = await sha256(secret);
-  // Comparing hashes keeps the time that it takes from saying anything about the secret.
-  return principalOf(env, hash === (await sha256(adminSecret(env))) ? "admin" : eq(tokens.hash, hash));
-}
-
 /** Throws unless the token is good now. */
-export async function principalOf(env: Env, which: SQL | "admin"): Promise<Principal> {
+async function principalOf(env: Env, which: Bearer["token"]): Promise<Principal> {
   const db = database(env);
   if (which === "admin") {
     const standing = await db.select(STANDING).from(tenants).where(eq(tenants.id, ADMIN.tenantId)).get();
@@ -78,15 +72,14 @@ export async function principalOf(env: Env, which: SQL | "admin"): Promise<Princ
 
 /** A token check that holds for a few seconds. Nothing is served on an older one. */
 export class Lease {
-  readonly #secret: string;
-  readonly #find: () => Promise<Principal>;
+  readonly #env: Env;
+  readonly #credential: Credential;
   readonly #lapse = new AbortController();
   #until = 0;
 
-  /** With its own `find`, `secret` must hold a space, so that nobody can send it as an API token. */
-  constructor(env: Env, secret: string, find = (): Promise<Principal> => lookUp(env, secret)) {
-    this.#find = find;
-    this.#secret = secret;
+  constructor(env: Env, credential: Credential) {
+    this.#env = env;
+    this.#credential = credential;
   }
 
   get expired(): boolean {
@@ -99,13 +92,15 @@ export class Lease {
   }
 
   async renew(): Promise<Principal> {
-    let grant = grants.get(this.#secret);
+    let grant = grants.get(this.#credential.key);
     if (!grant) {
       // Counted from before the read, and a little short, so that streams are closed within the lease too.
       const until = Date.now() + LIMITS.leaseMs * 0.95;
-      const principal = await this.#find();
+      const { token, bounds } = await this.#credential.resolve();
+      const whole = await principalOf(this.#env, token);
+      const principal = { ...whole, ...bounds?.(whole) };
       grant = { principal, until: Math.min(until, principal.expiresAt ?? Infinity) };
-      grants.set(this.#secret, grant, grant.until);
+      grants.set(this.#credential.key, grant, grant.until);
     }
     this.#until = grant.until;
     return grant.principal;

@@ -1,7 +1,6 @@
-import { eq } from "drizzle-orm";
 import { asSandplaneError, hasCode, type SandplaneError } from "../../protocol/errors.ts";
 import { actorOf, authenticate, type Caller } from "../access/caller.ts";
-import { bearerOf, sha256 } from "../access/secrets.ts";
+import type { Credential } from "../access/credentials.ts";
 import { Cache } from "../cache.ts";
 import { database, disclose } from "../db/database.ts";
 import { tokens } from "../db/schema.ts";
@@ -24,17 +23,16 @@ export interface Deed extends Facts {
 const deadTokens = new Cache<{ id: string; tenantId: string }>();
 
 /** Only a token that was once good is recorded, so that a stranger can add nothing to the log. */
-async function recordDeadToken(env: Env, request: Request, deed: Deed): Promise<void> {
-  const [at, hash] = [Date.now(), await sha256(bearerOf(env, request))];
-  const token =
-    deadTokens.get(hash) ??
-    (await database(env)
-      .select({ id: tokens.id, tenantId: tokens.tenantId })
-      .from(tokens)
-      .where(eq(tokens.hash, hash))
-      .get());
+async function recordDeadToken(env: Env, { key, resolve }: Credential, deed: Deed): Promise<void> {
+  const at = Date.now();
+  let token = deadTokens.get(key);
+  if (!token) {
+    const { token: which } = await resolve();
+    if (which === "admin") return;
+    token = await database(env).select({ id: tokens.id, tenantId: tokens.tenantId }).from(tokens).where(which).get();
+  }
   if (!token) return;
-  deadTokens.set(hash, token, at + AUDIT.repeatMs);
+  deadTokens.set(key, token, at + AUDIT.repeatMs);
   const { id: actor, tenantId } = token;
   addRefusal(newEntry({ ...deed, at, tenantId, actor, outcome: "refused", code: "unauthorized" }));
 }
@@ -45,20 +43,21 @@ function isRefusal({ status }: SandplaneError, { kind }: Deed): boolean {
 }
 
 /**
- * The way in for every front door: checks the request's token, does `work` as its caller, and records the outcome.
+ * Checks the credential, does `work` as its caller, and records the outcome.
  * The entry is there from the start, so that long work is on record while it lasts. Nothing here waits for the log.
  */
 export async function audited<Result>(
   env: Env,
   request: Request,
   background: Background,
+  credential: Credential,
   deed: Deed,
   work: (caller: Caller) => Promise<Result>,
 ): Promise<Result> {
-  const caller = await authenticate(env, request, background).catch((error) => {
+  const caller = await authenticate(env, request, background, credential).catch((error) => {
     // Asking after an unknown token too would double what a stranger can make D1 do.
     if (hasCode(error, "unauthorized") && /revoked|expired/.test(error.message))
-      background.waitUntil(recordDeadToken(env, request, deed).then(() => writeSoon(env, background), disclose));
+      background.waitUntil(recordDeadToken(env, credential, deed).then(() => writeSoon(env, background), disclose));
     throw error;
   });
   const toOwner = deed.crossesTenants && hasScope(caller, "admin");

@@ -17,7 +17,7 @@ const SEARCHED_LENGTH = 32_768;
 
 const CREDENTIALS: Array<[RegExp, string]> = [
   [/(:\/\/)[^\s/]*@/g, "$1***@"],
-  [/(sp[a-z]?_)[0-9a-f]{32,}/g, "$1***"],
+  [/(sp[a-z]?_|e2b_)[0-9a-f]{32,}/g, "$1***"],
   [/\b((?:bearer|basic|authorization: token) +)[\w.~+/=-]{8,}/gi, "$1***"],
   [/((?:key|token|secret|password|passwd|sig|signature|credential)s?=)(?:'[^']*'|"[^"$`]*"|[^\s&;|'"$`]+)/gi, "$1***"],
 ];

@@ -1,16 +1,12 @@
-import type { Context } from "hono";
 import { z } from "zod";
 import type { Scope } from "../../protocol/api/access.ts";
 import type { Caller } from "../access/caller.ts";
+import { apiToken } from "../access/credentials.ts";
+import { bearerOf } from "../access/secrets.ts";
 import { IN_SANDBOX } from "../audit/actions.ts";
-import { audited } from "../audit/audited.ts";
 import { Describer } from "../audit/describe.ts";
-import type { Env } from "../env.ts";
-import { requireScope, requireUnbound } from "../policy/policy.ts";
-import { limitRate } from "../usage/budgets.ts";
+import { enter, type HttpContext } from "./enter.ts";
 import { parse, readJson } from "./parse.ts";
-
-export type HttpContext = Context<{ Bindings: Env }>;
 
 /** JSON by its schema, or anything else by its media type. Null is an empty answer. */
 export type Content = z.ZodType | string | null;
@@ -20,7 +16,7 @@ export const EVENTS = "text/event-stream";
 
 export const KEYED = z.object({ "idempotency-key": z.string().min(1).max(255).optional() });
 
-type ParamsOf<Path> = Path extends `${string}{${infer Name}}${infer Rest}` ? Name | ParamsOf<Rest> : never;
+export type ParamsOf<Path> = Path extends `${string}{${infer Name}}${infer Rest}` ? Name | ParamsOf<Rest> : never;
 
 export interface RouteDescription {
   method: "get" | "post" | "put" | "patch" | "delete";
@@ -56,6 +52,12 @@ function queryOf(context: HttpContext): unknown {
   return Object.fromEntries(entries.map(([name, values = []]) => [name, values.length === 1 ? values[0] : values]));
 }
 
+/** A handler answers with a response, with JSON, or with nothing. */
+export function responseOf(answer: unknown, status: number): Response {
+  if (answer instanceof Response) return answer;
+  return answer === undefined ? new Response(null, { status }) : Response.json(answer, { status });
+}
+
 /** One description serves the token check, the audit log, validation and OpenAPI, so that no route can lack any. */
 export function route<const Spec extends RouteDescription & { scope: Scope | "any" }>(
   spec: Spec,
@@ -74,15 +76,11 @@ export function route<const Spec extends RouteDescription & { scope: Scope | "an
     caller.note?.(await describe.answer(answer));
     return answer;
   };
-  const handle = (context: HttpContext): Promise<Response> =>
-    audited(context.env, context.req.raw, context.executionCtx, describe.path(context.req.param()), async (caller) => {
-      limitRate(caller);
-      if (spec.scope !== "any") requireScope(caller, spec.scope);
-      if (!(spec.forBound ?? spec.path.startsWith(IN_SANDBOX))) requireUnbound(caller);
-      // Whatever a request waits for, it ends with its token.
-      const answer = await caller.lease.during(serve(context, caller));
-      if (answer instanceof Response) return answer;
-      return answer === undefined ? new Response(null, { status }) : Response.json(answer, { status });
-    });
+  const { scope, forBound = spec.path.startsWith(IN_SANDBOX) } = spec;
+  const handle = async (context: HttpContext): Promise<Response> => {
+    const credential = apiToken(context.env, bearerOf(context.env, context.req.raw));
+    const entrance = { credential, deed: describe.path(context.req.param()), scope, forBound };
+    return responseOf(await enter(context, entrance, (caller) => serve(context, caller)), status);
+  };
   return { ...spec, handle };
 }

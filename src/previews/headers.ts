@@ -11,7 +11,7 @@ const NOT_FOR_APP = /^(?:expect|forwarded|x-real-ip|sec-websocket-(?:key|version
 /** These would act on the whole domain, or speak for the edge or for us. */
 const NOT_FOR_VISITOR =
   /^(?:clear-site-data|alt-svc|sec-websocket-(?:accept|extensions)|sandplane-error|(?:cloudflare-)?cdn-cache-control)$/;
-const OUR_SECRET = /sp[a-z]?_[\da-f]{48}/;
+const OUR_SECRET = /(?:sp[a-z]?|e2b)_[\da-f]{48}/;
 const OUR_COOKIE = new RegExp(`^[\\s=]*(?:(?:__Host-)?${COOKIE}|CF_Authorization)\\s*(?:=|$)`, "i");
 
 /** Over HTTPS, the prefix keeps a script on a sibling host from setting it. */

@@ -2,17 +2,16 @@ import { and, desc, eq, inArray, or } from "drizzle-orm";
 import { SandplaneError } from "../../protocol/errors.ts";
 import type { PortRef } from "../../protocol/ports.ts";
 import { authenticate, type Caller } from "../access/caller.ts";
-import { Lease, type Principal, principalOf } from "../access/lease.ts";
+import { type Bearer, tokenWithId } from "../access/credentials.ts";
 import { sha256 } from "../access/secrets.ts";
 import { database } from "../db/database.ts";
-import { tokens } from "../db/schema.ts";
 import { previews } from "../db/tables/previews.ts";
 import type { Env } from "../env.ts";
 import { livePreviewsOf } from "./previews.ts";
 
 const PREVIEW_TOKEN = /^spv_[\da-f]{48}$/;
 
-async function lookUp(env: Env, { sandboxId, port }: PortRef, token: string | undefined): Promise<Principal> {
+async function lookUp(env: Env, { sandboxId, port }: PortRef, token: string | undefined): Promise<Bearer> {
   const hashes = token ? [await sha256(token)] : [];
   const preview = await database(env)
     .select()
@@ -33,8 +32,10 @@ async function lookUp(env: Env, { sandboxId, port }: PortRef, token: string | un
       : "this preview is private: open its link, or send its token as the header Sandplane-Preview-Token";
     throw new SandplaneError("unauthorized", message);
   }
-  const maker = await principalOf(env, preview.tokenId ? eq(tokens.id, preview.tokenId) : "admin");
-  return { ...maker, scopes: [], sandboxId, expiresAt: preview.expiresAt };
+  return {
+    token: tokenWithId(preview.tokenId),
+    bounds: () => ({ scopes: [], sandboxId, expiresAt: preview.expiresAt }),
+  };
 }
 
 /** A visitor acts as the token that made the preview, with none of its scopes, for as long as the preview holds. */
@@ -47,5 +48,5 @@ export function admitVisitor(
 ): Promise<Caller> {
   const token = presented && PREVIEW_TOKEN.test(presented) ? presented : undefined;
   const key = `preview ${target.sandboxId} ${target.port} ${token}`;
-  return authenticate(env, request, context, new Lease(env, key, () => lookUp(env, target, token)));
+  return authenticate(env, request, context, { key, resolve: () => lookUp(env, target, token) });
 }

@@ -1,7 +1,8 @@
 import { Count, PageQuery, pageOf } from "../../protocol/api/common.ts";
 import { CreateSnapshot, Snapshot } from "../../protocol/api/snapshots.ts";
+import type { HttpContext } from "../http/enter.ts";
 import { parse } from "../http/parse.ts";
-import { BYTES, type HttpContext, KEYED, type Route, route } from "../http/route.ts";
+import { BYTES, KEYED, type Route, route } from "../http/route.ts";
 import { getPart, putPart } from "./bucket.ts";
 import { deleteSnapshot, findSnapshot, listSnapshots, takeSnapshot, viewSnapshot } from "./snapshots.ts";
 

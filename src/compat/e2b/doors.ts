@@ -1,0 +1,35 @@
+import { SandplaneError } from "../../../protocol/errors.ts";
+import { apiToken } from "../../access/credentials.ts";
+import { type PassKind, sandboxOfPass, sandboxPass } from "../../access/passes.ts";
+import type { HttpContext } from "../../http/enter.ts";
+import type { Door } from "../door.ts";
+
+function required({ req }: HttpContext, header: string): string {
+  const value = req.header(header);
+  if (!value || value.length > 512) throw new SandplaneError("unauthorized", `send a token as the header ${header}`);
+  return value;
+}
+
+/** E2B's errors have their status as a numeric code. */
+export function e2bError(code: number, message: string, headers: HeadersInit = {}): Response {
+  return Response.json({ code, message }, { status: code, headers });
+}
+
+/** E2B's REST API. */
+export const API_DOOR: Door = {
+  name: "e2b",
+  credential: (context) => apiToken(context.env, required(context, "X-API-KEY")),
+  sandboxId: ({ req }) => req.param("id"),
+  refusal: ({ status, message }) => e2bError(status, message),
+};
+
+/** What E2B serves from inside a sandbox. Each of its protocols tells errors in its own way. */
+export function sandboxDoor(refusal: Door["refusal"], kind: PassKind = "spe"): Door {
+  const header = kind === "spe" ? "X-Access-Token" : "E2B-Traffic-Access-Token";
+  return {
+    name: "e2b",
+    credential: (context) => sandboxPass(context.env, kind, required(context, header)),
+    sandboxId: ({ req }) => req.header("E2b-Sandbox-Id") ?? sandboxOfPass(req.header(header) ?? ""),
+    refusal,
+  };
+}

@@ -1,0 +1,3 @@
+import type { DoorRoute } from "../../door.ts";
+
+export const e2bInterpreterRoutes: DoorRoute[] = [];
