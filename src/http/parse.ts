@@ -46,7 +46,10 @@ export async function discardBody({ body }: Request): Promise<void> {
 
 /** The content type is not consulted: `curl -d` sends the wrong one, and the body must never be ignored. */
 export async function readJson(request: Request): Promise<unknown> {
-  const bytes = await readBytes(request);
+  return jsonOf(await readBytes(request));
+}
+
+export function jsonOf(bytes: Uint8Array): unknown {
   try {
     return bytes.length === 0 ? {} : JSON.parse(utf8.decode(bytes));
   } catch (error) {
