@@ -30,6 +30,14 @@ export const LIMITS = {
   historyRetentionMs: 30 * DAY,
   historyCommandLength: 1000,
 
+  codeLength: MiB,
+  codeContexts: 32,
+  /** What one run of code keeps of its stdout and stderr together, and of its results, as JSON. */
+  runLogBytes: 4 * MiB,
+  runResultBytes: 12 * MiB,
+  /** A kernel that has not heeded an interrupt by then is killed. */
+  interruptMs: 5 * SECOND,
+
   pathBytes: 4095,
   filePageSize: 1000,
   /** Cloudflare's own limit on a request is 100 MB. Larger files go in parts. */
