@@ -98,6 +98,9 @@ ALTER TABLE `sandboxes` ADD `network` text DEFAULT '"off"' NOT NULL;--> statemen
 ALTER TABLE `sandboxes` ADD `tier` text DEFAULT 'sandbox_edit' NOT NULL;--> statement-breakpoint
 ALTER TABLE `sandboxes` ADD `secrets` text DEFAULT '[]' NOT NULL;--> statement-breakpoint
 ALTER TABLE `sandboxes` ADD `created_by` text;--> statement-breakpoint
+ALTER TABLE `sandboxes` ADD `e2b` text;--> statement-breakpoint
+ALTER TABLE `sandboxes` ADD `pass_holders` text;--> statement-breakpoint
+CREATE INDEX `sandboxes_with_passes` ON `sandboxes` (`id`) WHERE pass_holders IS NOT NULL AND state NOT IN ('failed', 'deleted');--> statement-breakpoint
 ALTER TABLE `snapshots` ADD `profile` text;--> statement-breakpoint
 ALTER TABLE `tenants` ADD `max_execs` integer;--> statement-breakpoint
 ALTER TABLE `tenants` ADD `max_cpu_seconds_per_day` real;--> statement-breakpoint

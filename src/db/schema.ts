@@ -93,6 +93,28 @@ export interface Demands {
   boundSecrets?: boolean | undefined;
 }
 
+/** What E2B's API keeps of a sandbox beyond our own settings. */
+export interface E2bSettings {
+  template: string;
+  metadata: Record<string, string>;
+  timeoutMs: number;
+  autoResume: boolean;
+  /** Whether a pause at its timeout loses its processes. */
+  coldAutoPause: boolean;
+  /** Set while it is paused by request. */
+  paused?: { at: number; memory: boolean } | null | undefined;
+  /** Its network rule, as it was asked for. */
+  egress: {
+    allowOut?: string[] | null | undefined;
+    denyOut?: string[] | null | undefined;
+    allow_internet_access?: boolean | null | undefined;
+  };
+  /** Whether anyone may reach its ports. */
+  publicPorts: boolean;
+  /** The Host header that its apps see. */
+  hostMask?: string | undefined;
+}
+
 export const sandboxes = sqliteTable(
   "sandboxes",
   {
@@ -147,6 +169,9 @@ export const sandboxes = sqliteTable(
     secrets: text("secrets", { mode: "json" }).$type<string[]>().notNull().default([]),
     /** A token's id, or `admin`. */
     createdBy: text("created_by"),
+    e2b: text("e2b", { mode: "json" }).$type<E2bSettings>(),
+    /** The actors that were given passes for it. */
+    passHolders: text("pass_holders", { mode: "json" }).$type<string[]>(),
   },
   (table) => [
     index("sandboxes_by_tenant").on(table.tenantId, table.id).where(sql`state != 'deleted'`),
@@ -155,6 +180,9 @@ export const sandboxes = sqliteTable(
     index("sandboxes_starting").on(table.startBy).where(sql`state = 'starting'`),
     index("sandboxes_expiring").on(table.expiresAt).where(sql`state != 'deleted' AND expires_at IS NOT NULL`),
     index("sandboxes_purged").on(table.purgedAt).where(sql`purged_at IS NOT NULL`),
+    index("sandboxes_with_passes")
+      .on(table.id)
+      .where(sql`pass_holders IS NOT NULL AND state NOT IN ('failed', 'deleted')`),
     uniqueIndex("sandboxes_live_name")
       .on(table.tenantId, table.name)
       .where(sql`name IS NOT NULL AND state NOT IN ('failed', 'deleted')`),
