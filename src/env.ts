@@ -9,4 +9,6 @@ export interface Env {
   SECRETS_KEY?: string;
   /** What previews' hosts end in, such as `example.com`, or `https://example.com:8443` behind a proxy. */
   PREVIEW_DOMAIN?: string;
+  /** With `true`, the ports of a sandbox made through E2B's API are public unless it says otherwise, as at E2B. */
+  E2B_PUBLIC_TRAFFIC?: string;
 }

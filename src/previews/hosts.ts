@@ -7,7 +7,7 @@ const PREVIEW_HOST = /^([1-9]\d{0,4})-(sb[a-z\d]{23})\.(.+?)\.?$/;
 const LOOPBACK = /^(?:(?:.+\.)?localhost|127(?:\.\d+){3}|0\.0\.0\.0|\[::1?\])$/;
 
 /** The origin that previews' hosts are beneath. What the setting leaves out is as in `at`, the request's own URL. */
-function parentOf(env: Env, at: URL): URL {
+export function parentOf(env: Env, at: URL): URL {
   const setting = env.PREVIEW_DOMAIN?.trim();
   if (!setting && !LOOPBACK.test(at.hostname))
     throw new SandplaneError("not_supported", "previews are not set up: give the control plane a PREVIEW_DOMAIN");

@@ -122,8 +122,8 @@ export async function whyNotAdmitted(db: Database, row: Unplaced): Promise<Sandp
   );
   // The runner that meets the most needs, in their order, says which one nobody meets.
   const furthest = sql<number | null>`max(CASE ${firstUnmet} ELSE ${sql.raw(`${needs.length}`)} END)`;
-  const [why] = needs[(await db.select({ furthest }).from(runners).get())?.furthest ?? 0] ?? [];
-  return why ? new SandplaneError("no_runner", why) : undefined;
+  const [why, , field] = needs[(await db.select({ furthest }).from(runners).get())?.furthest ?? 0] ?? [];
+  return why ? new SandplaneError("no_runner", why, field ? { field } : {}) : undefined;
 }
 
 export async function whyNotReadmitted(db: Database, row: SandboxRow): Promise<SandplaneError> {

@@ -27,23 +27,28 @@ export interface Created {
   isNew: boolean;
 }
 
+/** What a front door stores with a sandbox. */
+type Extra = Partial<Pick<SandboxRow, "e2b" | "passHolders">>;
+
 async function draft(
   caller: Caller,
   request: CreateSandbox,
   key: string | undefined,
   settings: Settings,
   { origin }: Sources,
+  { e2b, passHolders }: Extra,
 ): Promise<Unplaced> {
   const now = Date.now();
   return {
     ...settings,
     ...{ id: newId("sb"), tenantId: caller.tenantId, state: "starting", reason: null, generation: 1 },
     createdBy: actorOf(caller),
+    ...{ e2b: e2b ?? null, passHolders: passHolders ?? null },
     passedOver: [],
     origin,
     fallback: "failed",
     idempotencyKey: key ?? null,
-    requestHash: key ? await sha256(canonical({ ...request, wait: undefined, ...origin })) : null,
+    requestHash: key ? await sha256(canonical({ ...request, wait: undefined, ...origin, ...(e2b && { e2b }) })) : null,
     ...{ createdAt: now, startBy: now + startAllowanceMs({ origin, generation: 1 }), startedAt: null, purgedAt: null },
     expiresAt: settings.ttlMs && now + settings.ttlMs,
   };
@@ -103,6 +108,7 @@ export async function createSandbox(
   request: CreateSandbox,
   key?: string,
   source?: SandboxRow,
+  extra: Extra = {},
 ): Promise<Created> {
   const name = profileNameFor(caller, request.profile);
   const profile = await findProfile(caller, name);
@@ -111,7 +117,7 @@ export async function createSandbox(
   const applied = applyProfile(caller, profile, request, sources.diskMb);
   const boundSecrets = (await anyIsBound(caller, applied.secrets ?? [])) || undefined;
   const settings = resolveSettings(applied, profile, { image: source?.image ?? sources.image, boundSecrets });
-  const row = await draft(caller, request, key, settings, sources);
+  const row = await draft(caller, request, key, settings, sources, extra);
   const spent = cpuRefusal(caller);
   if (spent && !(await findEarlier(caller, request, row))) throw spent;
   const gated = createIsGated(row.tier, row.setup.mounts);
@@ -149,7 +155,13 @@ export async function createSandbox(
 }
 
 /** A fork is made on its source's runner, where the files are. Its processes are not copied. */
-export async function forkSandbox(caller: Caller, id: string, request: ForkSandbox, key?: string): Promise<Created> {
+export async function forkSandbox(
+  caller: Caller,
+  id: string,
+  request: ForkSandbox,
+  key?: string,
+  extra?: Extra,
+): Promise<Created> {
   requireUnbound(caller);
   const source = await liveSandbox(caller, id);
   await inSandbox(caller, id, (runner) => runner.request("sandbox.touch", { id, orPaused: true }));
@@ -165,5 +177,6 @@ export async function forkSandbox(caller: Caller, id: string, request: ForkSandb
     { profile, labels, architecture, ...Object.fromEntries(free), ...request, ...merged },
     key,
     source,
+    extra,
   );
 }

@@ -64,8 +64,11 @@ export function placedColumns({
   };
 }
 
+/** `field` is the part of a create that asks for it, where changing that alone may help. */
+type Need = [unmet: string, need: SQL | undefined, field?: string | undefined];
+
 /** What a runner must be, in the order in which `no_runner` explains it. */
-export function runnerNeeds(row: Unplaced): Array<[unmet: string, need: SQL | undefined]> {
+export function runnerNeeds(row: Unplaced): Need[] {
   const { tenantId, origin, setup, millicpus } = row;
   const { isolation, architecture, image, minEnforcement = "watchdog" } = row.demands;
   const reconnecting = and(eq(runners.state, "offline"), gt(runners.expectedUntil, Date.now()));
@@ -97,15 +100,18 @@ export function runnerNeeds(row: Unplaced): Array<[unmet: string, need: SQL | un
       architecture && sql`${offered("architecture")} = ${architecture}`,
     ],
     [`no matching runner meets minEnforcement ${minEnforcement}`, enforcesAtLeast(minEnforcement)],
-    [`no matching runner has, or may pull, the image ${image}`, image ? hasImage(image) : undefined],
+    [`no matching runner has, or may pull, the image ${image}`, image ? hasImage(image) : undefined, "image"],
     ...[
       ...neededFeatures(setup),
       networkFeature(row.network),
       ...(row.demands.boundSecrets ? (["networkRules"] as const) : []),
-    ].map((feature): [string, SQL] => [
-      `no matching runner ${FEATURES[feature]}`,
-      offersAny("features", sql`value = ${feature}`),
-    ]),
+    ].map(
+      (feature): Need => [
+        `no matching runner ${FEATURES[feature]}`,
+        offersAny("features", sql`value = ${feature}`),
+        feature === "root" ? "profile" : undefined,
+      ],
+    ),
     [
       "no matching runner grants this tenant all of the mounts: its operator lists them in mounts.roots",
       setup.mounts.length > 0 ? grantsAll(tenantId, setup.mounts) : undefined,

@@ -1,4 +1,4 @@
-import { and, desc, eq, inArray, type SQL, sql } from "drizzle-orm";
+import { and, desc, eq, inArray, or, type SQL, sql } from "drizzle-orm";
 import type { Page } from "../../protocol/api/common.ts";
 import type { CreateSnapshot, Snapshot } from "../../protocol/api/snapshots.ts";
 import { hasCode, SandplaneError } from "../../protocol/errors.ts";
@@ -20,7 +20,7 @@ export function viewSnapshot({ id, name, sandboxId, bytes, diskMb, image, create
   return { id, name, sandboxId, bytes, diskMb, image, createdAt: isoTime(createdAt) };
 }
 
-const readyFor = ({ tenantId, profiles }: Caller): SQL | undefined =>
+export const readyFor = ({ tenantId, profiles }: Caller): SQL | undefined =>
   and(
     eq(snapshots.tenantId, tenantId),
     eq(snapshots.state, "ready"),
@@ -35,6 +35,15 @@ export async function findSnapshot(caller: Caller, id: string): Promise<Snapshot
     .get();
   if (!row) throw new SandplaneError("not_found", `there is no snapshot ${id}`);
   return row;
+}
+
+export const isCalled = (idOrName: string): SQL | undefined =>
+  or(eq(snapshots.id, idOrName), eq(snapshots.name, idOrName));
+
+/** Newest first. */
+export function snapshotsCalled(caller: Caller, idOrName: string, limit: number): Promise<SnapshotRow[]> {
+  const where = and(readyFor(caller), isCalled(idOrName));
+  return caller.db.select().from(snapshots).where(where).orderBy(desc(snapshots.id)).limit(limit);
 }
 
 export function listSnapshots(caller: Caller, query: PageRequest): Promise<Page<Snapshot>> {
