@@ -1,6 +1,7 @@
 import type { ExecEnd, SignalName, TerminalSize } from "./api/execs.ts";
 import type { SandboxLimits } from "./api/sandboxes.ts";
 import type { ArchiveMethods } from "./archive.ts";
+import type { EditMethods } from "./edit.ts";
 import type { FileMethods } from "./files.ts";
 import type { Offsets, ProcessSpec, StdinFeed, StdinWrite } from "./link.ts";
 import type { GuestNetworkMethods } from "./network.ts";
@@ -60,6 +61,7 @@ export interface Outcome {
 export interface GuestMethods
   extends GuestExecMethods,
     FileMethods,
+    EditMethods,
     ArchiveMethods,
     TunnelMethods,
     GuestNetworkMethods,
@@ -82,6 +84,8 @@ export interface GuestExecMethods {
   "exec.feed": { params: { id: string } & StdinFeed; result: null };
   "exec.resize": { params: { id: string; size: TerminalSize }; result: null };
   "exec.kill": { params: { id: string; signal: SignalName; killId: string }; result: null };
+  /** Sends a `ProcessList` on the data channel. */
+  "exec.list": { params: null; result: null };
   /** The daemon has stored these execs' output and ends. */
   "exec.forget": { params: { ids: string[] }; result: null };
 }

@@ -7,9 +7,11 @@ import { Offers } from "./api/runners.ts";
 import { Enforcement, Isolation, type Mount, type OnTtl, type SandboxLimits } from "./api/sandboxes.ts";
 import type { Artifact, Seed } from "./api/sources.ts";
 import type { Denial } from "./denials.ts";
+import type { EditMethods } from "./edit.ts";
 import type { RunnerFileMethods } from "./files.ts";
 import { LIMITS } from "./limits.ts";
 import type { RunnerPortMethods } from "./ports.ts";
+import type { ExecTarget, Listing, RunnerProcessMethods } from "./processes.ts";
 import type { HubUsageMethods, Payer, RunnerUsageMethods } from "./usage.ts";
 
 /** The version of the link between a runner and its hub. It changes when either side could misread the other. */
@@ -157,6 +159,7 @@ export interface ProcessSpec {
   openStdin: boolean;
   pty?: TerminalSize | undefined;
   timeoutMs: number | null;
+  listing?: Listing | undefined;
 }
 
 export type Offsets = Partial<Record<StreamName, number>>;
@@ -197,11 +200,11 @@ export interface ExecMethods {
   "exec.get": { params: ExecRef & { wait: boolean }; result: ExecResult };
   /** Sends one byte on the data channel once the offsets are known to be good, and then the output. */
   "exec.read": { params: ExecRef & { from: Offsets; follow: boolean }; result: ExecReport };
-  "exec.stdin": { params: ExecRef & StdinWrite; result: null };
+  "exec.stdin": { params: ExecTarget & StdinWrite; result: null };
   /** Stays open, also through a pause. It sends how much of the writer's input has been taken, a number a line. */
-  "exec.feed": { params: ExecRef & StdinFeed; result: null };
-  "exec.resize": { params: ExecRef & { size: TerminalSize; orPaused: boolean }; result: null };
-  "exec.kill": { params: ExecRef & { signal: SignalName; killId: string }; result: null };
+  "exec.feed": { params: ExecTarget & StdinFeed; result: null };
+  "exec.resize": { params: ExecTarget & { size: TerminalSize; orPaused: boolean }; result: null };
+  "exec.kill": { params: ExecTarget & { signal: SignalName; killId: string }; result: null };
   /** Answers once the record has all that the runner knew when it was called. */
   "reports.flush": { params: null; result: null };
 }
@@ -211,5 +214,7 @@ export interface RunnerMethods
   extends SandboxMethods,
     ExecMethods,
     RunnerFileMethods,
+    EditMethods<{ sandboxId: string }>,
     RunnerPortMethods,
+    RunnerProcessMethods,
     RunnerUsageMethods {}

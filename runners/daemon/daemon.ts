@@ -10,6 +10,7 @@ import { Launcher } from "../backends/launcher.ts";
 import { execMethods } from "./exec-methods.ts";
 import { Execs } from "./execs.ts";
 import { createFetching } from "./fetching/index.ts";
+import { editMethods } from "./edit.ts";
 import { fileMethods } from "./files.ts";
 import { beat } from "./heartbeat.ts";
 import { identify } from "./identity.ts";
@@ -132,6 +133,7 @@ export async function runDaemon({ settings, joinToken, signal, ...options }: Dae
       ...sandboxMethods(sandboxes, new Snapshots(base, identity), fetching),
       ...execMethods(sandboxes, execs, reporter),
       ...fileMethods(sandboxes),
+      ...editMethods(sandboxes),
       ...portMethods(sandboxes),
       ...usage.methods(sandboxes),
     });

@@ -10,6 +10,7 @@ import { CgroupTrees } from "./cgroup-trees.ts";
 import { brief, settleIn } from "./container.ts";
 import type { GuestContext } from "./context.ts";
 import { watchDisk } from "./disk.ts";
+import { editMethods } from "./edit/methods.ts";
 import { execMethods } from "./exec-methods.ts";
 import { Execs } from "./execs.ts";
 import { fileMethods } from "./files/methods.ts";
@@ -48,6 +49,7 @@ listen(
     "guest.setPaused": ({ paused }) => context.freezer.setPaused(paused).then(() => null),
     ...execMethods(execs),
     ...fileMethods(context),
+    ...editMethods(context),
     ...archiveMethods(context),
     ...tunnelMethods(context),
     ...networkMethods(context),
