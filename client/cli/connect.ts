@@ -46,16 +46,20 @@ function readCredentials(base: string, role: Role): { url: string; token: string
   return { url, token };
 }
 
-export function connect({ base, ...flags }: ClientFlags, role: Role = "token"): Sandplane {
-  const waitForApproval =
-    flags.waitForApproval && ((id: string): void => warn(`waiting for: sandplane approvals approve ${id}`));
+export function credentialsFor(base: string | undefined, role: Role): { url: string; token: string } {
   const { SANDPLANE_URL: url, SANDPLANE_TOKEN: token } = base === undefined ? process.env : {};
-  if (url && token) return new Sandplane({ url, token, waitForApproval });
+  if (url && token) return { url, token };
   const saved = readCredentials(base ?? defaultBase(), role);
   if (url && normalizeUrl(url) !== normalizeUrl(saved.url)) {
     throw new Error(`set SANDPLANE_TOKEN as well as SANDPLANE_URL: the saved token is only for ${saved.url}`);
   }
-  return new Sandplane({ url: saved.url, token: token || saved.token, waitForApproval });
+  return { url: saved.url, token: token || saved.token };
+}
+
+export function connect({ base, ...flags }: ClientFlags, role: Role = "token"): Sandplane {
+  const waitForApproval =
+    flags.waitForApproval && ((id: string): void => warn(`waiting for: sandplane approvals approve ${id}`));
+  return new Sandplane({ ...credentialsFor(base, role), waitForApproval });
 }
 
 export function admin(flags: ClientFlags): Sandplane {

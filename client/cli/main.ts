@@ -8,6 +8,7 @@ import { OWN_FAILURE, reportError } from "./exit.ts";
 import { registerFiles } from "./files.ts";
 import { registerImages } from "./images.ts";
 import { registerLogs } from "./logs.ts";
+import { registerMcp } from "./mcp.ts";
 import { registerPolicy } from "./policy.ts";
 import { registerPreviews } from "./previews.ts";
 import { registerRun } from "./run.ts";
@@ -41,6 +42,7 @@ registerImages(program);
 registerPreviews(program);
 registerUsage(program);
 registerAudit(program);
+registerMcp(program);
 registerRunner(program);
 registerDoctor(program);
 

@@ -48,7 +48,7 @@ export class Editor {
   async #attempt(edit: FileEdit): Promise<Edited | undefined> {
     const original = contentsOf(edit.path);
     const { bytes, replaced } = replaceIn(original, edit);
-    const draft = await Draft.begin(this.#context, edit.path, undefined);
+    const draft = await Draft.begin(this.#context, { path: edit.path }, asUser);
     let unchanged = true;
     try {
       await draft.append(bytes);
