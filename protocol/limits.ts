@@ -20,6 +20,8 @@ export const LIMITS = {
   ttlMs: 3650 * DAY,
 
   runningExecs: 256,
+  /** Ended processes of a sandbox that can still be connected to, because no client has had their ends. */
+  unreadProcesses: 256,
   /** A result holds this much from each end of each output stream. */
   resultEdgeBytes: 512 * KiB,
   spoolBytes: 64 * MiB,
@@ -46,6 +48,12 @@ export const LIMITS = {
   uploadIdleMs: 10 * MINUTE,
   openUploads: 64,
   watches: 32,
+  /** A watcher holds this much of its events, as JSON, and ends after this long without a reader. */
+  watcherCharacters: 1024 * KiB,
+  watcherIdleMs: 60 * MINUTE,
+  /** Of one listing that is not paged, and of one upload of several files. */
+  treeEntries: 50_000,
+  uploadFiles: 5000,
   archiveEntries: 1_000_000,
   artifacts: 64,
   mounts: 32,

@@ -8,13 +8,20 @@ import type { ExecReport, ExecResult, Offsets } from "../../protocol/link.ts";
 import { Spool } from "./spool.ts";
 import type { ExecRecord } from "./store.ts";
 
-const STREAMS = ["stdout", "stderr"] as const;
+export const STREAMS = ["stdout", "stderr"] as const;
 
 /** How far the writer may lead its fastest reader. The margin covers bytes that were sent but could still be lost. */
 const LEAD_BYTES = LIMITS.spoolBytes - 4 * LIMITS.maxWindowBytes;
 
 export function reportOf(record: ExecRecord): ExecReport {
-  const { fingerprint: _fingerprint, spool: _spool, tenantId: _tenantId, dueAt: _dueAt, ...report } = record;
+  const {
+    fingerprint: _fingerprint,
+    spool: _spool,
+    tenantId: _tenantId,
+    dueAt: _dueAt,
+    process: _process,
+    ...report
+  } = record;
   return report;
 }
 
@@ -61,6 +68,16 @@ export class ExecLog {
     this.#grew.notify();
   }
 
+  setPid(pid: number): void {
+    if (this.#record.process) this.#record.process.pid ??= pid;
+    this.#grew.notify();
+  }
+
+  /** Waits until its pid is known, or never will be. */
+  async spawned(): Promise<void> {
+    while (!this.#record.process?.pid && !this.#record.end) await this.#grew.wait();
+  }
+
   finish(end: ExecEnd, durationMs: number): void {
     this.#record = { ...this.#record, end, durationMs };
     for (const stream of STREAMS) this.spools[stream].close();
@@ -89,7 +106,12 @@ export class ExecLog {
     return { ...report, head: { stdout: stdout.head.length, stderr: stderr.head.length } };
   }
 
-  async sendOutput(call: Call, from: Offsets, follow: boolean): Promise<ExecReport> {
+  async sendOutput(
+    call: Call,
+    from: Offsets,
+    follow: boolean,
+    first: Uint8Array = Uint8Array.of(1),
+  ): Promise<ExecReport> {
     const streams = STREAMS.filter((stream) => from[stream] !== undefined);
     for (const stream of streams) this.#checkOffset(stream, from[stream] ?? 0);
     const snapshot = this.record;
@@ -98,7 +120,7 @@ export class ExecLog {
       (follow ? this.spools[stream].length : snapshot[`${stream}Bytes`]) - (at[stream] ?? 0);
     call.onClose(() => this.#grew.notify());
     try {
-      await call.send(Channel.data, Uint8Array.of(1));
+      await call.send(Channel.data, first);
       while (!call.closed) {
         const ready = streams.filter((stream) => due(stream) > 0);
         for (const stream of ready) await this.#sendSome(call, at, stream, due(stream));

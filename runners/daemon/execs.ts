@@ -4,16 +4,19 @@ import { join } from "node:path";
 import type { Logger } from "pino";
 import { z } from "zod";
 import { ExecEnd } from "../../protocol/api/execs.ts";
+import { toText } from "../../protocol/bytes.ts";
 import { type Call, Channel } from "../../protocol/call.ts";
 import { hasCode, messageOf, SandplaneError } from "../../protocol/errors.ts";
 import type { Outcome } from "../../protocol/guest.ts";
 import { newId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { ExecRef, ProcessSpec } from "../../protocol/link.ts";
+import { type ExecTarget, Spawned } from "../../protocol/processes.ts";
 import { shellQuote } from "../../protocol/shell.ts";
 import { overBudget, type Payer, spentCpu } from "../../protocol/usage.ts";
 import { backstop } from "./backstop.ts";
 import { ExecLog } from "./exec-log.ts";
+import { ProcessTable } from "./process-table.ts";
 import type { Run } from "./run.ts";
 import type { Sandboxes } from "./sandboxes.ts";
 import type { ExecRecord, Store } from "./store.ts";
@@ -21,6 +24,7 @@ import { meterOf } from "./usage/meter.ts";
 
 /** When an exec will end is not known, so this is no more than a pace for asking again. */
 const RETRY_MS = 1000;
+const KEEP_MS = 250;
 const HUNG = "its guest stopped answering";
 
 const GuestOutcome = z.object({ end: ExecEnd, durationMs: z.number().min(0), cpuMs: z.number().min(0).default(0) });
@@ -56,6 +60,8 @@ export class Execs {
   readonly #running = new Map<string, ExecLog>();
   readonly #runningByTenant = new Map<string | undefined, number>();
   readonly #hung = new WeakSet<Run>();
+  readonly #tables = new WeakMap<Run, ProcessTable>();
+  readonly #unkept = new WeakSet<ExecLog>();
   #spooledBytes: number;
 
   constructor(base: string, store: Store, sandboxes: Sandboxes, log: Logger) {
@@ -83,6 +89,34 @@ export class Execs {
     return exec;
   }
 
+  /** Only an exec that runs answers to its pid or tag, unless told otherwise. */
+  resolve(target: ExecTarget, or?: "or unread"): ExecRef {
+    const { sandboxId } = target;
+    if ("id" in target) return { sandboxId, id: target.id };
+    if (this.#sandboxes.get(sandboxId).record.state === "paused") this.#sandboxes.running(sandboxId);
+    return { sandboxId, id: (this.tableOf(sandboxId) ?? new ProcessTable()).find(target, or !== undefined) };
+  }
+
+  tableOf(sandboxId: string): ProcessTable | undefined {
+    const run = this.#sandboxes.find(sandboxId)?.run;
+    return run && this.#tables.get(run);
+  }
+
+  /** Stores how far a process has been read, for the next daemon. Should that fail, a client gets some of it twice. */
+  keepSoon(exec: ExecLog): void {
+    if (this.#unkept.has(exec)) return;
+    this.#unkept.add(exec);
+    const keep = (): void => {
+      this.#unkept.delete(exec);
+      try {
+        if (!exec.record.end) this.#store.keepExec(exec.record);
+      } catch (error) {
+        this.#log.warn({ execId: exec.record.id, cause: messageOf(error) }, "could not store how far output was read");
+      }
+    };
+    setTimeout(keep, KEEP_MS).unref();
+  }
+
   async start(ref: ExecRef, spec: ProcessSpec, input: Uint8Array, payer: Payer): Promise<ExecLog> {
     await this.#sandboxes.find(ref.sandboxId)?.settled();
     // From here to the journal's write nothing may wait, or a repeat could slip in between.
@@ -100,7 +134,12 @@ export class Execs {
     const progress = { startedAt: Date.now(), durationMs: null, end: null, stdoutBytes: 0, stderrBytes: 0 };
     const { tenantId, actor } = payer;
     const dueAt = spec.timeoutMs === null ? undefined : progress.startedAt + spec.timeoutMs;
-    const given = { tenantId, actor, dueAt, command: describe(spec), fingerprint };
+    const process = spec.listing && {
+      tag: spec.listing.tag,
+      terminal: !!spec.pty,
+      delivered: { stdout: 0, stderr: 0 },
+    };
+    const given = { tenantId, actor, dueAt, process, command: describe(spec), fingerprint };
     const record = { ...ref, ...progress, ...given, spool: newId("ex") };
     this.#store.saveExec(record);
 
@@ -149,6 +188,9 @@ export class Execs {
     this.#count(exec.record, 1);
     meterOf(run)?.execStarted(exec.record.id, exec.record.actor, payer?.cpu);
     this.#running.set(keyOf(exec.record), exec);
+    const { id, process } = exec.record;
+    if (process && !this.#tables.has(run)) this.#tables.set(run, new ProcessTable());
+    if (process) this.#tables.get(run)?.add(id, process);
     run.track(exec.record.id, this.#spool(exec, run, open));
   }
 
@@ -159,8 +201,10 @@ export class Execs {
     const callOff = dueAt === undefined ? undefined : backstop(run, dueAt, () => this.#stopHung(sandboxId, run));
     try {
       call = open();
-      for await (const { channel, bytes } of call)
-        await exec.append(channel === Channel.stdout ? "stdout" : "stderr", bytes);
+      for await (const { channel, bytes } of call) {
+        if (channel === Channel.data) exec.setPid(Spawned.parse(JSON.parse(toText(bytes))).pid);
+        else await exec.append(channel === Channel.stdout ? "stdout" : "stderr", bytes);
+      }
       const outcome = GuestOutcome.parse(await call.result);
       cpuMs = outcome.cpuMs;
       return this.#finish(exec, outcome.end, outcome.durationMs);
@@ -176,6 +220,7 @@ export class Execs {
       return this.#finish(exec, { reason: "lost", message: messageOf(error).slice(0, 1000) });
     } finally {
       callOff?.();
+      this.#tables.get(run)?.end(exec.record.id);
       this.#count(exec.record, -1);
       meterOf(run)?.execEnded(exec.record.id, cpuMs);
     }

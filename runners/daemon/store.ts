@@ -5,6 +5,7 @@ import type { Network } from "../../protocol/api/network.ts";
 import type { OnTtl, SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import type { ErrorBody } from "../../protocol/errors.ts";
 import { type ExecRef, type ExecReport, REPORT_BATCH, type SandboxReport, type Setup } from "../../protocol/link.ts";
+import type { Position } from "../../protocol/processes.ts";
 import { openExclusive } from "./exclusive.ts";
 import type { Books } from "./usage/ledger.ts";
 
@@ -27,6 +28,15 @@ export interface SandboxRecord extends SandboxReport {
   failure?: ErrorBody;
 }
 
+export interface ProcessRecord {
+  /** As seen inside. Missing until the guest has told it. */
+  pid?: number;
+  tag?: string | undefined;
+  terminal: boolean;
+  /** The furthest that any client has got. */
+  delivered: Position;
+}
+
 export interface ExecRecord extends ExecReport {
   /** Tells a repeat of the request from another request with the same id. */
   fingerprint: string;
@@ -36,6 +46,7 @@ export interface ExecRecord extends ExecReport {
   tenantId?: string;
   /** When its timeout runs out, unless it is paused meanwhile. */
   dueAt?: number | undefined;
+  process?: ProcessRecord | undefined;
 }
 
 /** A record as it was read for a report. Marking it reported does nothing if it has changed since. */
@@ -104,6 +115,12 @@ export class Store {
        SET record = excluded.record, ended_at = excluded.ended_at, spooled = excluded.spooled, changes = changes + 1`,
       [record.sandboxId, record.id, JSON.stringify(record), record.end ? Date.now() : null, spooledBytes],
     );
+  }
+
+  /** For a change that the control plane need not hear of. */
+  keepExec(record: ExecRecord): void {
+    const update = this.#statement("UPDATE execs SET record = ? WHERE sandbox_id = ? AND id = ? AND ended_at IS NULL");
+    update.run(JSON.stringify(record), record.sandboxId, record.id);
   }
 
   exec({ sandboxId, id }: ExecRef): ExecRecord | undefined {

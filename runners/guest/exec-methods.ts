@@ -1,3 +1,5 @@
+import { toBytes } from "../../protocol/bytes.ts";
+import { Channel } from "../../protocol/call.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
 import type { GuestExecMethods } from "../../protocol/guest.ts";
 import type { Handlers } from "../../protocol/peer.ts";
@@ -32,6 +34,7 @@ export function execMethods(execs: Execs): Handlers<GuestExecMethods> {
       await execs.signal(id, signal, killId);
       return null;
     },
+    "exec.list": (_, call) => call.send(Channel.data, toBytes(JSON.stringify(execs.list()))).then(() => null),
     "exec.forget": ({ ids }) => {
       execs.forget(ids);
       return null;

@@ -1,8 +1,10 @@
 import type { ExecEnd } from "../../protocol/api/execs.ts";
+import { toBytes } from "../../protocol/bytes.ts";
 import { type Call, Channel } from "../../protocol/call.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import type { Outcome } from "../../protocol/guest.ts";
 import type { Offsets, ProcessSpec } from "../../protocol/link.ts";
+import type { ProcessList } from "../../protocol/processes.ts";
 import { libc } from "../linux/libc.ts";
 import { openPipe } from "../linux/pipe.ts";
 import { Backlog } from "./backlog.ts";
@@ -26,6 +28,9 @@ export class Exec {
   readonly outcome: Promise<Outcome & { cpuMs: number }>;
   stdin: Stdin | undefined;
   terminal: Terminal | undefined;
+  /** While it runs, if it has a listing. */
+  listed: ProcessList[number] | undefined;
+  #pid: number | undefined;
   readonly #backlog = new Backlog();
   #ending: { reason: "killed" | "timed_out"; done: Promise<void> } | undefined;
 
@@ -33,6 +38,7 @@ export class Exec {
     const startedAt = performance.now();
     this.tree = tree;
     this.outcome = this.#run(spec, input, reaper, freezer).then(({ end, at, cpuMs = 0 }) => {
+      this.listed = undefined;
       this.stdin?.close();
       this.#backlog.close();
       return { end, cpuMs, durationMs: Math.round((at - startedAt) * 10) / 10 };
@@ -40,6 +46,8 @@ export class Exec {
   }
 
   async sendTo(call: Call, from: Offsets): Promise<Outcome> {
+    // A failure to send is a failure of the call, which the backlog sees.
+    if (this.#pid) call.send(Channel.data, toBytes(JSON.stringify({ pid: this.#pid }))).catch(() => {});
     await this.#backlog.sendTo(call, from);
     return this.outcome;
   }
@@ -82,6 +90,7 @@ export class Exec {
     } finally {
       for (const fd of theirs) libc.close(fd);
     }
+    this.#list(spec, child.pid);
     void this.stdin?.begin(input, !spec.openStdin);
 
     const cancel =
@@ -94,6 +103,13 @@ export class Exec {
     this.#backlog.unbind();
     await Promise.all(outputs.map((output) => output.drain()));
     return ended;
+  }
+
+  #list({ listing, argv = [], env = {} }: ProcessSpec, pid: number): void {
+    if (!listing) return;
+    const { tag, cwd, envNames } = listing;
+    this.#pid = pid;
+    this.listed = { pid, tag, argv, cwd, env: Object.fromEntries(envNames.map((name) => [name, env[name] ?? ""])) };
   }
 
   #endOf({ exitCode, signalCode }: Bun.Subprocess): ExecEnd {

@@ -4,6 +4,7 @@ import { type Call, Channel } from "../../protocol/call.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
 import type { Outcome } from "../../protocol/guest.ts";
 import type { ProcessSpec } from "../../protocol/link.ts";
+import type { ProcessList } from "../../protocol/processes.ts";
 import { Exec } from "./exec.ts";
 import type { Freezer } from "./freezer.ts";
 import { workloadPids } from "./procs.ts";
@@ -22,6 +23,7 @@ export class Execs {
   readonly #execs = new Map<string, Promise<Exec>>();
   /** The trees of ended execs that left processes behind. */
   readonly #lingering = new Map<string, Tree>();
+  readonly #listed = new Set<Exec>();
   readonly #kills: string[] = [];
   #sweep: Timer | undefined;
 
@@ -40,6 +42,8 @@ export class Execs {
       const exec = await this.#freezer.whenThawed(
         () => new Exec(spec, input[Channel.data] ?? NO_BYTES, this.#trees.plant(), this.#reaper, this.#freezer),
       );
+      if (exec.listed) this.#listed.add(exec);
+      void exec.outcome.then(() => this.#listed.delete(exec));
       // After the answer has left: nobody waits for this.
       void exec.outcome.then(() => setImmediate(() => this.#retire(id, exec.tree)));
       return exec;
@@ -53,6 +57,10 @@ export class Execs {
     const exec = await this.#execs.get(id)?.catch(() => undefined);
     if (!exec) throw new SandplaneError("not_found", `the guest never started exec ${id}`);
     return exec;
+  }
+
+  list(): ProcessList {
+    return [...this.#listed].flatMap(({ listed }) => listed ?? []);
   }
 
   async signal(id: string, signal: SignalName, killId: string): Promise<void> {

@@ -1,8 +1,9 @@
 import type { CreateExec, Encoding, Exec, SignalName, TerminalSize } from "../../protocol/api/execs.ts";
 import { hasCode, SandplaneError } from "../../protocol/errors.ts";
 import { newId } from "../../protocol/ids.ts";
-import type { ExecRef, ExecReport, ExecResult, RunnerMethods } from "../../protocol/link.ts";
+import type { ExecRef, ExecReport, ExecResult, ProcessSpec, RunnerMethods } from "../../protocol/link.ts";
 import type { Reply } from "../../protocol/peer.ts";
+import type { ExecTarget } from "../../protocol/processes.ts";
 import type { Caller } from "../access/caller.ts";
 import { gate } from "../approvals/gate.ts";
 import { RunnerClient } from "../hub/client.ts";
@@ -39,13 +40,13 @@ async function resultOf(caller: Caller, address: Address, ref: ExecRef, wait: bo
   }
 }
 
-/** The id is fixed before the first send, so that sending it again can never run it twice. */
-export async function startExec(
+/** The rules and the gate. The id is fixed before the first send, so that sending it again can never run it twice. */
+export async function admitExec(
   caller: Caller,
   sandboxId: string,
   request: CreateExec,
-): Promise<Exec | { id: string }> {
-  const { id = newId("ex"), wait = true, encoding } = request;
+): Promise<{ ref: ExecRef; process: ProcessSpec; stdin: Uint8Array | undefined }> {
+  const { id = newId("ex") } = request;
   const [ref, stdin] = [{ sandboxId, id }, stdinOf(request)];
   const { rules } = await addressOf(caller, sandboxId);
   const process = processOf(applyRules(rules, request), rules);
@@ -56,6 +57,16 @@ export async function startExec(
     bytes: stdin,
     repeatKey: id,
   });
+  return { ref, process, stdin };
+}
+
+export async function startExec(
+  caller: Caller,
+  sandboxId: string,
+  request: CreateExec,
+): Promise<Exec | { id: string }> {
+  const { ref, process, stdin } = await admitExec(caller, sandboxId, request);
+  const [{ id }, { wait = true, encoding }] = [ref, request];
   return inSandbox(caller, sandboxId, async (runner, address) => {
     const { result, output } = await runner
       .request("exec.start", { ...ref, process, wait, payer: payerOf(caller, address.runnerId) }, stdin)
@@ -91,16 +102,19 @@ async function tell<Name extends "exec.stdin" | "exec.kill" | "exec.resize">(
     caller.signal,
     caller.tenantId,
   );
-  await runner.request(method, params, input).catch((error) => Promise.reject(unknownOutcome(error, params.id)));
+  const target: ExecTarget = params;
+  await runner
+    .request(method, params, input)
+    .catch((error) => Promise.reject("id" in target ? unknownOutcome(error, target.id) : error));
 }
 
 export async function writeStdin(
   caller: Caller,
-  ref: ExecRef,
+  ref: ExecTarget,
   bytes: Uint8Array,
   { offset, close = false }: { offset?: number; close?: boolean },
 ): Promise<void> {
-  const request = { execId: ref.id, offset, close };
+  const request = { ...("id" in ref ? { execId: ref.id } : ref.selector), offset, close };
   await gate(caller, ref.sandboxId, { action: "exec.stdin", request, bytes, repeatKey: offset?.toString() });
   return tell(caller, "exec.stdin", { ...ref, writeId: newId("rq"), offset, close }, bytes);
 }
@@ -108,13 +122,13 @@ export async function writeStdin(
 /** A repeat of `killId` has no further effect. */
 export function killExec(
   caller: Caller,
-  ref: ExecRef,
+  ref: ExecTarget,
   signal: SignalName = "SIGKILL",
   killId = newId("rq"),
 ): Promise<void> {
   return tell(caller, "exec.kill", { ...ref, signal, killId });
 }
 
-export function resizeExec(caller: Caller, ref: ExecRef, size: TerminalSize, orPaused = false): Promise<void> {
+export function resizeExec(caller: Caller, ref: ExecTarget, size: TerminalSize, orPaused = false): Promise<void> {
   return tell(caller, "exec.resize", { ...ref, size, orPaused });
 }

@@ -78,6 +78,10 @@ export class RunnerClient {
     this.#runnerId = runnerId;
   }
 
+  get abandoned(): boolean {
+    return this.#signal?.aborted ?? false;
+  }
+
   /** Repeats the call across cut links and hub resets, which every method allows. */
   async request<Name extends Method>(
     method: Name,

@@ -189,7 +189,7 @@ export function serverStream<Schema extends z.ZodType>(
 /** The answer is the empty message, once the handler has taken the client's last. */
 export function clientStream<Schema extends z.ZodType>(
   rpc: Rpc<Schema>,
-  handler: (input: RpcInput<AsyncIterable<z.output<Schema>>>) => Promise<void>,
+  handler: (input: RpcInput<AsyncGenerator<z.output<Schema>>>) => Promise<void>,
 ): DoorRoute {
   return rpcRoute(
     rpc,

@@ -3,7 +3,8 @@ import { ATTACH, type ServerMessage } from "../../../protocol/attach.ts";
 import { toText } from "../../../protocol/bytes.ts";
 import { type Call, Channel } from "../../../protocol/call.ts";
 import { hasCode, SandplaneError } from "../../../protocol/errors.ts";
-import type { ExecRef, StdinFeed } from "../../../protocol/link.ts";
+import type { StdinFeed } from "../../../protocol/link.ts";
+import type { ExecTarget } from "../../../protocol/processes.ts";
 import { Unacknowledged } from "../../../protocol/unacknowledged.ts";
 import { Patience, type RunnerClient } from "../../hub/client.ts";
 
@@ -11,7 +12,7 @@ const LONGEST_NUMBER = 16;
 
 export interface FeedOptions extends StdinFeed {
   runner: RunnerClient;
-  ref: ExecRef;
+  ref: ExecTarget;
   signal: AbortSignal;
   /** Resolves when input may go on to the process. */
   cleared(): Promise<void>;
