@@ -3,7 +3,8 @@ import type { Http } from "./harness/http.ts";
 export interface ExecResult {
   /** Null if the command did not exit by itself. */
   exitCode: number | null;
-  stdoutBytes: number;
+  /** Null where the answer has only a part of long output. */
+  stdoutBytes: number | null;
 }
 
 /** Something that runs commands in sandboxes: the product, or a container engine. */

@@ -1,5 +1,6 @@
 import { DEFAULT_BACKEND, OWN_ENGINE, PEERS, withTargetFor } from "./backends.ts";
 import type { Contender } from "./contender.ts";
+import { DOOR_ROWS, doorsOf } from "./doors/index.ts";
 import { interruption, withCleanup } from "./harness/cleanup.ts";
 import { log, messageOf } from "./harness/log.ts";
 import { allDone } from "./harness/waiting.ts";
@@ -20,8 +21,8 @@ const started = new Map<string, Promise<Contender>>();
 
 /** Each is started for the first row that needs it. */
 function productsFor({ pool, without }: Row, options: Options, own?: Peer): Promise<Contender[]> {
-  const { backend, wrangler, policy = false } = options;
-  const alsoWrangler = wrangler && !policy && backend === DEFAULT_BACKEND && !without?.includes("wrangler");
+  const { backend, wrangler, doors, policy = false } = options;
+  const alsoWrangler = wrangler && !policy && !doors && backend === DEFAULT_BACKEND && !without?.includes("wrangler");
   const starters = [startUp, ...(alsoWrangler ? [startWranglerDev] : [])];
   return allDone(
     starters.map((start) => {
@@ -34,14 +35,18 @@ function productsFor({ pool, without }: Row, options: Options, own?: Peer): Prom
 }
 
 async function run(options: Options): Promise<void> {
-  const { backend, only = ROWS, quick = false } = options;
-  const hasPeers = ({ without }: Row): boolean => options.peers && !without?.includes("peers");
+  const { backend, doors, only, quick = false } = options;
+  const chosen = doors
+    ? DOOR_ROWS.filter((row) => only?.some(({ name }) => name === row.name) ?? true)
+    : (only ?? ROWS);
+  const hasPeers = ({ without }: Row): boolean => options.peers && !doors && !without?.includes("peers");
   const ownEngine = OWN_ENGINE[backend];
-  const engines = ownEngine ? [ownEngine] : only.some(hasPeers) ? PEERS : [];
+  const engines = ownEngine ? [ownEngine] : chosen.some(hasPeers) ? PEERS : [];
   const peers = await allDone(engines.map(startPeer));
   const rows: RowResult[] = [];
-  for (const row of only) {
-    const contenders = [...(await productsFor(row, options, ownEngine && peers[0])), ...(hasPeers(row) ? peers : [])];
+  for (const row of chosen) {
+    const products = await productsFor(row, options, ownEngine && peers[0]);
+    const contenders = doors ? products.flatMap(doorsOf) : [...products, ...(hasPeers(row) ? peers : [])];
     log(`Measuring ${row.title}`);
     rows.push(
       resultOf(withTargetFor(backend, row), await measure(row, contenders, row.rounds[quick ? "quick" : "full"])),

@@ -10,6 +10,7 @@ export interface Options {
   only?: Row[];
   quick?: true;
   policy?: true;
+  doors?: true;
   peers: boolean;
   wrangler: boolean;
 }
@@ -34,6 +35,7 @@ export function parseOptions(): Options {
     .option("--only <rows>", `a comma-separated list of: ${ROW_NAMES}`, parseRows)
     .option("--quick", "take fewer samples")
     .option("--policy", "with budgets, a locked profile, an allow list, a bound secret and a child token")
+    .option("--doors", "compare the E2B, MCP and rhema front doors with the native API")
     .option("--no-peers", "leave out Docker and Podman, which need root")
     .option("--no-wrangler", "leave out the product under wrangler dev, which runs on the default backend alone")
     .parse()

@@ -8,32 +8,39 @@ import { defer } from "./cleanup.ts";
 const KEEP_ALIVE_MS = 4000;
 const SILENCE_MS = 120_000;
 
+type Fields = Record<string, string>;
 type OnChunk = (chunk: Buffer) => void;
 type Endpoint = Pick<RequestOptions, "host" | "port" | "socketPath" | "signal"> & { token?: string };
 
 /** The one HTTP client that drives every contender. Any status outside 2xx throws. */
 export class Http {
+  readonly token: string | undefined;
   readonly #options: RequestOptions;
   readonly #headers: Record<string, string>;
 
   constructor({ token, ...endpoint }: Endpoint) {
     const agent = new Agent({ keepAlive: true, timeout: KEEP_ALIVE_MS });
     defer(() => agent.destroy());
+    this.token = token;
     this.#options = { ...endpoint, agent };
     this.#headers = token ? { authorization: `Bearer ${token}` } : {};
   }
 
   /** A Buffer is sent as it is, and any other body as JSON. */
-  async send(method: string, path: string, body?: object): Promise<string> {
-    return String(await bodyOf(await successOf(this.#open(method, path, body))));
+  async send(method: string, path: string, body?: object, headers?: Fields): Promise<string> {
+    return String(await bodyOf(await successOf(this.#open(method, path, body, headers))));
   }
 
-  async json<Answer>(method: string, path: string, body?: object): Promise<Answer> {
-    return JSON.parse(await this.send(method, path, body)) as Answer;
+  async json<Answer>(method: string, path: string, body?: object, headers?: Fields): Promise<Answer> {
+    return JSON.parse(await this.send(method, path, body, headers)) as Answer;
   }
 
-  async bytes(path: string): Promise<Buffer> {
-    return bodyOf(await successOf(this.#open("GET", path)));
+  async bytes(path: string, headers?: Fields): Promise<Buffer> {
+    return bodyOf(await successOf(this.#open("GET", path, undefined, headers)));
+  }
+
+  async stream(path: string, body: Buffer, headers: Fields, onChunk: OnChunk): Promise<void> {
+    await drain(await successOf(this.#open("POST", path, body, headers)), onChunk);
   }
 
   /** Not open yet, so that the caller can listen before the first message. */
@@ -64,7 +71,7 @@ export class Http {
     });
   }
 
-  #open(method: string, path: string, body?: object, extraHeaders?: Record<string, string>): ClientRequest {
+  #open(method: string, path: string, body?: object, extraHeaders?: Fields): ClientRequest {
     const isJson = body !== undefined && !Buffer.isBuffer(body);
     const headers = { ...this.#headers, ...extraHeaders, ...(isJson && { "content-type": "application/json" }) };
     const outgoing = request({ ...this.#options, method, path, headers, timeout: SILENCE_MS });

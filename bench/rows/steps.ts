@@ -15,7 +15,7 @@ export function expectBytes(actual: number, expected: number): void {
 
 export function expectSuccess({ exitCode, stdoutBytes }: ExecResult, expectedBytes: number): void {
   if (exitCode !== 0) throw new Error(`Expected exit code 0, and got ${exitCode ?? "none"}`);
-  expectBytes(stdoutBytes, expectedBytes);
+  if (stdoutBytes !== null) expectBytes(stdoutBytes, expectedBytes);
 }
 
 export async function runTrue(contender: Contender, sandbox: string): Promise<void> {
