@@ -108,3 +108,6 @@ export function refuseHostPorts(isolation: string): void {
   if (isolation !== "host") return;
   throw new SandplaneError("not_supported", "a sandbox on the host backend has no ports of its own");
 }
+
+/** E2B's SDKs expect its own services at these ports' hosts, so they can have no previews. */
+export const E2B_PORTS = [49_983, 49_999];

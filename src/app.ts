@@ -4,7 +4,7 @@ import { accessRoutes } from "./access/routes.ts";
 import { approvalRoutes } from "./approvals/routes.ts";
 import { auditRoutes } from "./audit/routes.ts";
 import { codeRoutes } from "./code/routes.ts";
-import { doorRoutes } from "./compat/routes.ts";
+import { doorRoutes, sandboxDoorRoutes } from "./compat/routes.ts";
 import { disclose } from "./db/database.ts";
 import { migrate } from "./db/migrate.ts";
 import type { Env } from "./env.ts";
@@ -13,6 +13,7 @@ import { fileRoutes } from "./files/routes.ts";
 import type { HttpContext } from "./http/enter.ts";
 import { openApiDocument } from "./http/openapi.ts";
 import { discardBody } from "./http/parse.ts";
+import type { Route } from "./http/route.ts";
 import { imageRoutes } from "./images/routes.ts";
 import { policyRoutes } from "./policy/routes.ts";
 import { previewRoutes } from "./previews/routes.ts";
@@ -51,24 +52,28 @@ async function errorResponse(cause: unknown, { req }: HttpContext): Promise<Resp
   return Response.json({ error }, { status: error.status, headers });
 }
 
-export const app = new Hono<{ Bindings: Env }>();
-
-for (const { method, path, handle } of [...routes, ...doorRoutes]) {
-  app.on(method.toUpperCase(), path.replaceAll(/\{(\w+)\}/g, ":$1"), async (context) => {
-    await migrate(context.env.DB);
-    return handle(context);
+function serving(served: Array<Pick<Route, "method" | "path" | "handle">>): Hono<{ Bindings: Env }> {
+  const hono = new Hono<{ Bindings: Env }>();
+  for (const { method, path, handle } of served) {
+    hono.on(method.toUpperCase(), path.replaceAll(/\{(\w+)\}/g, ":$1"), async (context) => {
+      await migrate(context.env.DB);
+      return handle(context);
+    });
+  }
+  return hono.onError(errorResponse).notFound((context) => {
+    const { method, path } = context.req;
+    const error = new SandplaneError("not_found", `there is no route ${method} ${path}: see /openapi.json`);
+    return errorResponse(error, context);
   });
 }
+
+export const app = serving([...routes, ...doorRoutes]);
+
+/** All that is served of ours beneath the previews' domain. */
+export const sandboxDoors = serving(sandboxDoorRoutes);
 
 let document: string | undefined;
 app.get("/openapi.json", (context) => {
   document ??= JSON.stringify(openApiDocument(routes));
   return context.body(document, 200, { "content-type": "application/json" });
 });
-
-app.notFound((context) => {
-  const { method, path } = context.req;
-  const error = new SandplaneError("not_found", `there is no route ${method} ${path}: see /openapi.json`);
-  return errorResponse(error, context);
-});
-app.onError(errorResponse);

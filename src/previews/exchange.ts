@@ -6,6 +6,7 @@ import { SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { MessageKind, type PortRequest, type ResponseHead, readMessage } from "../../protocol/ports.ts";
 import type { Caller } from "../access/caller.ts";
+import { autoResuming } from "../compat/e2b/api/away.ts";
 import { discardBody } from "../http/parse.ts";
 import { sendBody, streamResponse } from "../http/stream.ts";
 import { connect } from "./connect.ts";
@@ -41,7 +42,9 @@ export async function exchange(
   clean: (headers: ResponseHead["headers"]) => Headers,
 ): Promise<Response> {
   const upgrade = isUpgrade(request);
-  const call = await connect(caller, upgrade ? "port.socket" : "port.request", params);
+  const call = await autoResuming(caller, params.sandboxId, () =>
+    connect(caller, upgrade ? "port.socket" : "port.request", params),
+  );
   try {
     if (!upgrade) caller.waitUntil(upload(request, call));
     const head = await readHead(call, params.port, upgrade);

@@ -3,7 +3,7 @@ import type { Page } from "../../protocol/api/common.ts";
 import type { CreatePreview, NewPreview, Preview } from "../../protocol/api/previews.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
 import { newId, newSecret } from "../../protocol/ids.ts";
-import { PORT_LIMITS, refuseHostPorts } from "../../protocol/ports.ts";
+import { E2B_PORTS, PORT_LIMITS, refuseHostPorts } from "../../protocol/ports.ts";
 import type { Caller } from "../access/caller.ts";
 import { forgetLeases } from "../access/lease.ts";
 import { sha256 } from "../access/secrets.ts";
@@ -49,6 +49,8 @@ export async function createPreview(
 ): Promise<NewPreview> {
   const { db, tokenId } = caller;
   await requirePorts(caller, sandboxId);
+  if (E2B_PORTS.includes(port))
+    throw new SandplaneError("invalid", `port: ${port} is kept for E2B's SDKs`, { field: "port" });
   const [token, createdAt] = [newSecret("spv"), Date.now()];
   const expiresAt = Math.min(createdAt + expiresInMs, caller.expiresAt ?? Infinity);
   const row = {

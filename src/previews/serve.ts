@@ -2,6 +2,7 @@ import { parse as parseCookies, serialize } from "hono/utils/cookie";
 import { SandplaneError } from "../../protocol/errors.ts";
 import type { PortRef } from "../../protocol/ports.ts";
 import { adminSecret } from "../access/secrets.ts";
+import { isAway } from "../compat/e2b/api/away.ts";
 import { disclose } from "../db/database.ts";
 import { migrate } from "../db/migrate.ts";
 import type { Env } from "../env.ts";
@@ -12,6 +13,7 @@ import { cookieName, headersForApp, headersForVisitor, TOKEN_HEADERS } from "./h
 import { isPreviewHost, portAt, previewOrigin } from "./hosts.ts";
 import { TOKEN_PARAMETER } from "./previews.ts";
 import { admitVisitor } from "./visitor.ts";
+import { portsOf } from "./wide.ts";
 
 const GATEWAY_STATUS: Partial<Record<string, number>> = { conflict: 502, sandbox_paused: 503, sandbox_stopped: 503 };
 
@@ -73,17 +75,21 @@ async function serve(request: Request, url: URL, env: Env, context: ExecutionCon
   if (linked && isNavigation(request)) return tradeForCookie(origin, path, linked);
   const { port } = target;
   const params = { ...target, method: request.method, path, headers: outgoingHeaders(request, origin, port, env) };
-  return caller.lease.during(
-    exchange(caller, request, params, (headers) => headersForVisitor(headers, origin, port, token !== undefined)),
-  );
+  const e2b = (await portsOf(env, target.sandboxId))?.e2b;
+  if (e2b?.hostMask) params.headers.host = e2b.hostMask.replaceAll(/\$\{PORT\}/g, `${port}`);
+  return caller.lease
+    .during(
+      exchange(caller, request, params, (headers) => headersForVisitor(headers, origin, port, token !== undefined)),
+    )
+    .catch((error) => errorPage(request, error, e2b && isAway(error) ? 502 : undefined));
 }
 
 /** Plain text, because a message can quote the app. The header tells our answers from the app's own. */
-async function errorPage(request: Request, cause: unknown): Promise<Response> {
+async function errorPage(request: Request, cause: unknown, instead?: number): Promise<Response> {
   const { code, message, status } = disclose(cause);
   await discardBody(request).catch(() => {});
   return new Response(`Sandplane preview: ${message}\n`, {
-    status: GATEWAY_STATUS[code] ?? status,
+    status: instead ?? GATEWAY_STATUS[code] ?? status,
     headers: { ...RAW_HEADERS, "content-type": "text/plain; charset=utf-8", "sandplane-error": code },
   });
 }

@@ -46,7 +46,7 @@ export function rememberedAddress(caller: Caller, id: string): Address | undefin
 }
 
 /** `maySee`, as a condition. */
-function visibleTo({ tenantId, sandboxId, profiles }: Caller): SQL | undefined {
+export function visibleTo({ tenantId, sandboxId, profiles }: Caller): SQL | undefined {
   return and(
     eq(sandboxes.tenantId, tenantId),
     sandboxId ? eq(sandboxes.id, sandboxId) : undefined,

@@ -7,7 +7,7 @@ import { findSandbox, requireLive } from "../sandboxes/lookup.ts";
 import { limitsOf } from "../sandboxes/view.ts";
 import { getUsage } from "./totals.ts";
 
-async function getMetrics(caller: Caller, id: string): Promise<Metrics> {
+export async function getMetrics(caller: Caller, id: string): Promise<Metrics> {
   const row = requireLive(await findSandbox(caller, id));
   const [{ state, runnerId }, limits] = [row, limitsOf(row)];
   if (state !== "running" && state !== "paused") return { ...atRest(state), limits };

@@ -78,7 +78,12 @@ export async function startPlane({
     ),
     modules: true,
     script: await bundle(main ?? join(PACKAGE, config.main)),
-    bindings: { ADMIN_TOKEN: adminToken, SECRETS_KEY: secretsKey, PREVIEW_DOMAIN: previewDomain },
+    bindings: {
+      ADMIN_TOKEN: adminToken,
+      SECRETS_KEY: secretsKey,
+      PREVIEW_DOMAIN: previewDomain,
+      E2B_PUBLIC_TRAFFIC: process.env.E2B_PUBLIC_TRAFFIC ?? "",
+    },
     // The usual socket leads through a router with development endpoints, which is slower and not for the public.
     unsafeDirectSockets: [{ host, port }],
   };

@@ -7,7 +7,7 @@ import { DEFAULT_TIMEOUT_MS } from "./requests.ts";
 
 /** A missing file has the same code, and asking the record which it was would slow a common call. */
 const ABOUT_SANDBOX =
-  /^(?:there is no sandbox sb|(?:the |this )?sandbox (?:sb\w+ )?(?:is gone|has failed|was deleted))/;
+  /^(?:there is no sandbox |the sandbox's runner was removed|sandbox \w+ (?:is gone|has failed|is not on))/;
 
 /** Whether an error says that the sandbox is gone or paused. */
 export function isAway(error: unknown): boolean {

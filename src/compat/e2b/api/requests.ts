@@ -31,6 +31,14 @@ const egress = {
 export const UpdateNetwork = z.strictObject({ ...egress, allow_internet_access: z.boolean().nullable() }).partial();
 export type UpdateNetwork = z.infer<typeof UpdateNetwork>;
 
+const TextByName = z.record(z.string(), z.string());
+/** Parsing it as a record would drop the key `__proto__`. */
+const Metadata = z.custom<Record<string, string>>(
+  (value) =>
+    TextByName.safeParse(value).success && Object.values(value as object).every((each) => typeof each === "string"),
+  "must be an object of strings",
+);
+
 export const NewSandbox = z
   .strictObject({
     templateID: z.string().min(1).max(512),
@@ -55,7 +63,7 @@ export const NewSandbox = z
       })
       .partial()
       .nullable(),
-    metadata: z.record(z.string(), z.string()).nullable(),
+    metadata: Metadata.nullable(),
     envVars: Env.nullable(),
     mcp: z.null("not supported by Sandplane: it has no MCP gateway, but serves sandboxes as MCP tools at /mcp"),
     iam: unsupported("give the sandbox secrets through its profile"),
@@ -78,4 +86,20 @@ export async function bodyOf<Schema extends z.ZodType>(
   context: HttpContext,
 ): Promise<z.output<Schema>> {
   return parse(schema, await readJson(context.req.raw), "body");
+}
+
+export function commaList<Item extends z.ZodType<string, string>>(
+  item: Item,
+  most: number,
+): z.ZodType<Array<z.output<Item>>> {
+  return z
+    .string()
+    .transform((text) => text.split(","))
+    .pipe(z.array(item).max(most) as z.ZodType<Array<z.output<Item>>, string[]>);
+}
+
+/** A list comes with commas or as a repeated parameter. */
+export function queryOf<Schema extends z.ZodType>(schema: Schema, { req }: HttpContext): z.output<Schema> {
+  const entries = Object.entries(req.queries()).map(([name, values = []]) => [name, values.join(",")]);
+  return parse(schema, Object.fromEntries(entries), "query");
 }

@@ -15,7 +15,8 @@ type View = Record<string, unknown>;
 /** The lowest at which the SDKs use all of their features. */
 const ENVD_VERSION = "0.6.4";
 
-export const isPaused = ({ state }: SandboxRow): boolean => state === "paused" || state === "stopped";
+export const PAUSED: Array<SandboxRow["state"]> = ["paused", "stopped"];
+export const isPaused = ({ state }: SandboxRow): boolean => PAUSED.includes(state);
 
 /** With no domain at all, an SDK would send a sandbox's traffic and tokens to E2B's. */
 function domainOf({ env, req }: HttpContext): string {
