@@ -1,28 +1,21 @@
 // A run of code is an exec of a program that is built into the guest. So it has an exec's id, journal, spool and policy.
-import { z } from "zod";
-import { type CodeContext, type CreateContext, RunEvent } from "./api/code.ts";
+import type { CodeContext, CreateContext, RunEvent } from "./api/code.ts";
 
 /** Its argument is a context's id, its stdin a `RunInput`, and its stdout a `RunLine` on each line. */
 export const RUN_CODE = "sandplane-run-code";
 
-export const RunInput = z.object({ code: z.string(), env: z.record(z.string(), z.string()).default({}) });
-export type RunInput = z.infer<typeof RunInput>;
+export interface RunInput {
+  code: string;
+  env: Record<string, string>;
+}
 
-export const RunLine = z.union([
-  RunEvent,
-  z.object({
-    type: z.literal("refused"),
-    code: z.enum(["invalid", "not_found", "not_supported"]),
-    message: z.string().max(4000),
-  }),
-]);
-export type RunLine = z.infer<typeof RunLine>;
+export const REFUSALS = ["invalid", "not_found", "not_supported"] as const;
+
+export type RunLine = RunEvent | { type: "refused"; code: (typeof REFUSALS)[number]; message: string };
 
 /** None of these starts a process. A repeat of `changeId` has no further effect. */
 export type ContextRequest =
-  | { action: "list" }
-  | ({ action: "create"; id: string } & CreateContext)
-  | { action: "restart" | "delete"; id: string; changeId: string };
+  { action: "list" } | ({ action: "create" | "restart" | "delete"; id: string; changeId: string } & CreateContext);
 
 export interface GuestCodeMethods {
   /** Gives the context that was made, or all for a list. */

@@ -1,6 +1,7 @@
 import type { ExecEnd, SignalName, TerminalSize } from "./api/execs.ts";
 import type { SandboxLimits } from "./api/sandboxes.ts";
 import type { ArchiveMethods } from "./archive.ts";
+import type { GuestCodeMethods } from "./code.ts";
 import type { EditMethods } from "./edit.ts";
 import type { FileMethods } from "./files.ts";
 import type { Offsets, ProcessSpec, StdinFeed, StdinWrite } from "./link.ts";
@@ -38,14 +39,15 @@ export const GUEST_READY = "ready\n";
 export interface GuestBoot {
   /**
    * In `namespaces` it is pid 1 with CAP_SYS_ADMIN, and finishes the sandbox itself. In a `container` it is pid 1 of
-   * one that an engine has finished. On the `host` it is an ordinary process.
+   * one that an engine has finished. On the `host` it is an ordinary process, and
+   * `remote` is one of root's in another service's sandbox.
    */
-  mode: "namespaces" | "container" | "host";
+  mode: "namespaces" | "container" | "host" | "remote";
   /** Whether execs may be root, and setuid programs work. */
   allowRoot?: boolean;
   /** The targets of the host's mounts, which are no part of its disk or its snapshots. */
   mounts?: string[];
-  /** On the host: the folder that stands for `/` in file calls, and the one to listen in. */
+  /** For an ordinary process: the folder that stands for `/` in file calls, if any, and the one to listen in. */
   folders?: { root: string; socket: string };
   /** The version of the cgroups under `GUEST_PATHS.cgroup`. Without them, a watchdog keeps the limits. */
   cgroups: 1 | 2 | null;
@@ -60,6 +62,7 @@ export interface Outcome {
 
 export interface GuestMethods
   extends GuestExecMethods,
+    GuestCodeMethods,
     FileMethods,
     EditMethods,
     ArchiveMethods,

@@ -36,7 +36,7 @@ export const LIMITS = {
   codeContexts: 32,
   /** What one run of code keeps of its stdout and stderr together, and of its results, as JSON. */
   runLogBytes: 4 * MiB,
-  runResultBytes: 12 * MiB,
+  runResultBytes: 8 * MiB,
   /** A kernel that has not heeded an interrupt by then is killed. */
   interruptMs: 5 * SECOND,
 
@@ -86,6 +86,8 @@ export const LIMITS = {
   leaseMs: 5 * SECOND,
   joinTokenMs: DAY,
   startMs: 30 * SECOND,
+  /** For a start at an E2B service, which may upload the runtime, and for each sync of a mount there. */
+  remoteStartMs: 5 * MINUTE,
   pingMs: 3 * SECOND,
   silenceMs: 10 * SECOND,
   /** Counted from when the runner was last heard. */

@@ -6,6 +6,7 @@ import type { Network } from "./api/network.ts";
 import { Offers } from "./api/runners.ts";
 import { Enforcement, Isolation, type Mount, type OnTtl, type SandboxLimits } from "./api/sandboxes.ts";
 import type { Artifact, Seed } from "./api/sources.ts";
+import type { RunnerCodeMethods } from "./code.ts";
 import type { Denial } from "./denials.ts";
 import type { EditMethods } from "./edit.ts";
 import type { RunnerFileMethods } from "./files.ts";
@@ -213,6 +214,7 @@ export interface ExecMethods {
 export interface RunnerMethods
   extends SandboxMethods,
     ExecMethods,
+    RunnerCodeMethods,
     RunnerFileMethods,
     EditMethods<{ sandboxId: string }>,
     RunnerPortMethods,

@@ -1,6 +1,7 @@
 // Only types come from protocol/api, which keeps zod out of users' bundles.
 export type { NewToken, Quota, Scope, Tenant, TenantQuota, Token } from "../../protocol/api/access.ts";
 export type { Approval } from "../../protocol/api/approvals.ts";
+export type { CodeContext, CodeError, CodeResult, CodeRun, Language, RunEvent } from "../../protocol/api/code.ts";
 export type { Page } from "../../protocol/api/common.ts";
 export type { Exec, ExecEnd, ExecSummary, SignalName, StreamName } from "../../protocol/api/execs.ts";
 export type { FileChange, FileInfo } from "../../protocol/api/files.ts";
@@ -14,6 +15,7 @@ export type { Snapshot } from "../../protocol/api/snapshots.ts";
 export type { Artifact, GitSeed } from "../../protocol/api/sources.ts";
 export { type ErrorCode, hasCode, SandplaneError } from "../../protocol/errors.ts";
 export type { Attachment, AttachOptions, TerminalSize } from "./attach.ts";
+export type { RunHandle, RunOptions } from "./code.ts";
 export type { ReadOptions } from "./download.ts";
 export type { EventOptions, ExecEvent } from "./events.ts";
 export type { EndedExec, ExecHandle, ResultOptions } from "./exec-handle.ts";

@@ -1,5 +1,7 @@
+import type { CodeRun } from "../../protocol/api/code.ts";
 import type { ForkSandbox, PatchSandbox, Sandbox } from "../../protocol/api/sandboxes.ts";
 import type { CreateSnapshot, Snapshot } from "../../protocol/api/snapshots.ts";
+import { Contexts, type RunOptions, Runs } from "./code.ts";
 import { type CreationOptions, creation, keyed } from "./creation.ts";
 import type { EndedExec, ExecHandle } from "./exec-handle.ts";
 import { type Command, type ExecOptions, Execs, type StartOptions } from "./execs.ts";
@@ -17,6 +19,8 @@ export class SandboxHandle implements AsyncDisposable {
   /** The sandbox as the server last described it. */
   info: Sandbox;
   readonly execs: Execs;
+  readonly runs: Runs;
+  readonly contexts: Contexts;
   readonly files: Files;
   readonly previews: Previews;
   readonly #http: Http;
@@ -28,6 +32,8 @@ export class SandboxHandle implements AsyncDisposable {
     this.#http = http;
     this.#path = `/sandboxes/${segment(info.id)}`;
     this.execs = new Execs(http, this.#path);
+    this.runs = new Runs(http, this.#path);
+    this.contexts = new Contexts(http, this.#path);
     this.files = new Files(http, this.#path);
     this.previews = new Previews(http, this.#path);
   }
@@ -40,6 +46,11 @@ export class SandboxHandle implements AsyncDisposable {
   /** Starts a command, which has no timeout unless given one, and returns a handle on it. */
   start(command: Command, options?: StartOptions): Promise<ExecHandle> {
     return this.execs.start(command, options);
+  }
+
+  /** Runs code in a context that keeps its state. Code that fails is a result like any other: look at `status`. */
+  runCode(code: string, options?: RunOptions): Promise<CodeRun> {
+    return this.runs.run(code, options);
   }
 
   /** Asks for leave to reach a port over plain TCP, and returns what makes the connections. */

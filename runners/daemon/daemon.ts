@@ -10,6 +10,7 @@ import { Launcher } from "../backends/launcher.ts";
 import { execMethods } from "./exec-methods.ts";
 import { Execs } from "./execs.ts";
 import { createFetching } from "./fetching/index.ts";
+import { codeMethods } from "./code.ts";
 import { editMethods } from "./edit.ts";
 import { fileMethods } from "./files.ts";
 import { beat } from "./heartbeat.ts";
@@ -60,14 +61,14 @@ export async function runDaemon({ settings, joinToken, signal, ...options }: Dae
     const launcher = new Launcher();
     cleanUp.push(() => launcher.close());
     const ground = await prepareGround({ runnerId: identity.id, base, launcher, settings, log });
-    const { images } = ground;
     const { name, backend, guests, fallbackReason } = await chooseBackend(ground);
+    const images = { ...ground.images, ...backend.images };
     cleanUp.push(() => guests.close());
     for (const shortfall of backend.shortfalls) log.warn(shortfall);
 
     const { tokenFile } = settings.runner;
     const own = [base, ...options.ownPaths, tokenFile, settings.engine.socket, settings.artifacts.huggingFaceTokenFile];
-    const mounts = new MountRules(settings.mounts.roots, closedPaths(own));
+    const mounts = new MountRules(settings.mounts.roots, closedPaths([...own, settings.e2b.keyFile]));
     for (const path of mounts.linkedRoots)
       log.warn({ path }, "this root in mounts.roots leads through a link, so it grants nothing: give its real path");
     const uplink = new Uplink();
@@ -132,6 +133,7 @@ export async function runDaemon({ settings, joinToken, signal, ...options }: Dae
     const serve = serveWith<RunnerMethods>({
       ...sandboxMethods(sandboxes, new Snapshots(base, identity), fetching),
       ...execMethods(sandboxes, execs, reporter),
+      ...codeMethods(sandboxes),
       ...fileMethods(sandboxes),
       ...editMethods(sandboxes),
       ...portMethods(sandboxes),

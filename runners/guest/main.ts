@@ -7,6 +7,7 @@ import { libc } from "../linux/libc.ts";
 import { archiveMethods } from "./archive/methods.ts";
 import { boot } from "./boot.ts";
 import { CgroupTrees } from "./cgroup-trees.ts";
+import { codeMethods } from "./code/methods.ts";
 import { brief, settleIn } from "./container.ts";
 import type { GuestContext } from "./context.ts";
 import { watchDisk } from "./disk.ts";
@@ -48,6 +49,7 @@ listen(
     "guest.exit": () => process.exit(0),
     "guest.setPaused": ({ paused }) => context.freezer.setPaused(paused).then(() => null),
     ...execMethods(execs),
+    ...codeMethods(execs, context.freezer),
     ...fileMethods(context),
     ...editMethods(context),
     ...archiveMethods(context),

@@ -5,7 +5,8 @@ FROM ${BASE_IMAGE}
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
       bash build-essential ca-certificates curl git less procps sudo unzip xz-utils \
-      python-is-python3 python3 python3-dev python3-ipykernel python3-pip python3-venv \
+      python-is-python3 python3 python3-dev python3-pip python3-venv \
+      python3-ipykernel python3-matplotlib python3-pandas \
  && rm -rf /var/lib/apt/lists/*
 
 # A sandbox can always write to its home, and often nowhere else. So `pip install` and `npm install -g` go there.

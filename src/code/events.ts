@@ -1,7 +1,8 @@
-import type { RunEnd, RunEvent } from "../../protocol/api/code.ts";
+import { z } from "zod";
+import { type RunEnd, RunEvent } from "../../protocol/api/code.ts";
 import type { ExecEnd } from "../../protocol/api/execs.ts";
 import { concat, toText } from "../../protocol/bytes.ts";
-import { RUN_CODE, RunLine } from "../../protocol/code.ts";
+import { REFUSALS, RUN_CODE, type RunLine } from "../../protocol/code.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { OutputReader } from "../execs/reader.ts";
@@ -13,12 +14,14 @@ const NEWLINE = 10;
 /** The guest keeps to less, but is not trusted to. */
 const MOST_BYTES = LIMITS.runLogBytes + LIMITS.runResultBytes + LIMITS.jsonFrameBytes;
 
+const Line = RunEvent.or(z.object({ type: z.literal("refused"), code: z.enum(REFUSALS), message: z.string() }));
+
 const notARun = (): SandplaneError => new SandplaneError("invalid", "this exec's output is not that of a run of code");
 
 function eventOf(line: Uint8Array): RunEvent {
   let parsed: RunLine;
   try {
-    parsed = RunLine.parse(JSON.parse(toText(line)));
+    parsed = Line.parse(JSON.parse(toText(line)));
   } catch {
     throw notARun();
   }

@@ -1,13 +1,14 @@
 import type { CodeRun, CreateRun } from "../../protocol/api/code.ts";
 import type { CreateExec, Exec } from "../../protocol/api/execs.ts";
 import { toBytes } from "../../protocol/bytes.ts";
-import { RUN_CODE } from "../../protocol/code.ts";
+import { RUN_CODE, type RunInput } from "../../protocol/code.ts";
 import { newId } from "../../protocol/ids.ts";
 import type { ExecRef } from "../../protocol/link.ts";
 import type { Caller } from "../access/caller.ts";
 import { detailsOf, excerpt } from "../audit/details.ts";
 import { killExec, startExec } from "../execs/execs.ts";
 import { OutputReader } from "../execs/reader.ts";
+import { refuseOversized } from "../http/parse.ts";
 import { applyRules } from "../policy/policy.ts";
 import { addressOf } from "../sandboxes/lookup.ts";
 import { RunDecoder } from "./events.ts";
@@ -18,8 +19,9 @@ async function start(caller: Caller, sandboxId: string, run: CreateRun, wait: bo
   const exec: CreateExec = { id, argv: [RUN_CODE, contextId], timeoutMs, wait };
   // The variables go as input, so that a kernel which this run starts does not keep them. The rules still see them.
   applyRules((await addressOf(caller, sandboxId)).rules, { ...exec, env });
-  const sorted = env && Object.fromEntries(Object.entries(env).sort());
-  return startExec(caller, sandboxId, { ...exec, stdin: JSON.stringify({ env: sorted, code }) });
+  const input: RunInput = { env: Object.fromEntries(Object.entries(env ?? {}).sort()), code };
+  refuseOversized(env ?? {}, "a run's variables");
+  return startExec(caller, sandboxId, { ...exec, stdin: JSON.stringify(input) });
 }
 
 async function collect(id: string, feed: (decoder: RunDecoder) => Promise<void>): Promise<CodeRun> {

@@ -15,6 +15,8 @@ const SANDBOX = "/v1/sandboxes/{id}";
 const EXEC = `${SANDBOX}/execs/{execId}`;
 const FILES = `${SANDBOX}/files`;
 const FILE = { query: "path=a" };
+const RUN = { params: { runId: "one" } };
+const CONTEXT = { params: { contextId: "python" }, ungated: "it only ends what was approved" };
 const BYTES = Buffer.from("text");
 
 const idOf = async (made) => ({ id: (await made).id });
@@ -70,6 +72,15 @@ export const SAMPLES = {
   [`POST ${EXEC}/kill`]: { ungated: "it only ends what was approved" },
   [`POST ${EXEC}/resize`]: { body: { cols: 80, rows: 24 }, ungated: "it gives the process no input" },
   [`GET ${EXEC}/attach`]: { ungated: "it gives output, and its socket refuses input" },
+
+  [`POST ${SANDBOX}/runs`]: { body: { code: "1" } },
+  [`GET ${SANDBOX}/runs/{runId}`]: RUN,
+  [`GET ${SANDBOX}/runs/{runId}/events`]: RUN,
+  [`POST ${SANDBOX}/runs/{runId}/interrupt`]: { ...RUN, ungated: "it only ends what was approved" },
+  [`POST ${SANDBOX}/contexts`]: { body: {}, ungated: "only a run starts a kernel" },
+  [`GET ${SANDBOX}/contexts`]: {},
+  [`POST ${SANDBOX}/contexts/{contextId}/restart`]: CONTEXT,
+  [`DELETE ${SANDBOX}/contexts/{contextId}`]: CONTEXT,
 
   [`GET ${FILES}`]: FILE,
   [`PUT ${FILES}`]: {
