@@ -58,6 +58,8 @@ export interface RunnerProcessMethods {
    * One that is found by its selector is sent from the furthest such position.
    */
   "process.follow": { params: Follow; result: null };
+  /** Fails unless it runs. */
+  "process.find": { params: ProcessRef; result: null };
   /** Sends a `ProcessList` on the data channel. */
   "process.list": { params: { sandboxId: string }; result: null };
 }

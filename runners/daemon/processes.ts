@@ -58,6 +58,10 @@ export function processMethods(sandboxes: Sandboxes, execs: Execs): Handlers<Run
 
   return {
     "process.follow": follow,
+    "process.find": (ref) => {
+      execs.resolve(ref);
+      return null;
+    },
     "process.list": ({ sandboxId }, call) => {
       const run = sandboxes.running(sandboxId);
       return run.use(relay(call, run.peer.open("exec.list", null)));

@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { sleep } from "../../protocol/async.ts";
 import { toBytes } from "../../protocol/bytes.ts";
 import { type Call, Channel } from "../../protocol/call.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
@@ -16,6 +17,17 @@ export function fromRunner<Schema extends z.ZodType>(schema: Schema, bytes: Uint
   } catch {
     throw new SandplaneError("internal", "the runner's answer is malformed");
   }
+}
+
+const QUICK_MS = 100;
+
+/**
+ * A write to a client that has left succeeds. The request aborts a turn or two later, and that cancels the call.
+ * Two timers, because one that is overdue can run before that turn.
+ */
+async function noticeLeaving(): Promise<void> {
+  await sleep(2);
+  await sleep(2);
 }
 
 interface Attached {
@@ -61,12 +73,17 @@ export class Follower {
     return new Follower(runner, params.sandboxId, await attach(runner, params, new Patience()));
   }
 
-  /** What a callback has resolved for counts as delivered, and is not sent to the next client. */
+  /** What the client has been sent, and was still there for, is not sent to the next one. */
   async copyTo(onOutput: OnOutput, onEnd: (ended: Ended) => Promise<void>): Promise<void> {
     const from: Position = { ...this.begun.from };
-    const patience = new Patience();
-    // A failure to send is a failure of the call, which the next read sees.
-    const acknowledge = (): void => void this.#call.send(Channel.data, toBytes(JSON.stringify(from))).catch(() => {});
+    const [patience, openedAt] = [new Patience(), Date.now()];
+    const acknowledge = (): void => {
+      const position = toBytes(JSON.stringify(from));
+      // A failure to send is a failure of the call, which the next read sees.
+      noticeLeaving()
+        .then(() => this.#call.send(Channel.data, position))
+        .catch(() => {});
+    };
     for (;;) {
       if (this.#closed) throw new SandplaneError("disconnected", "the stream was closed");
       const chunk = await this.#call.read().catch(async (error) => {
@@ -80,6 +97,9 @@ export class Follower {
       if (chunk === null) continue;
       if (!chunk || chunk.channel === Channel.data) {
         await onEnd(fromRunner(Ended, chunk?.bytes));
+        // A quick command must not wait for this, so it stays for one more client.
+        if (Date.now() - openedAt < QUICK_MS) return;
+        await noticeLeaving();
         return this.#call.end();
       }
       const stream = chunk.channel === Channel.stdout ? "stdout" : "stderr";

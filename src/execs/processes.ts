@@ -26,6 +26,10 @@ export function followProcess(caller: Caller, ref: ProcessRef): Promise<Follower
   return inSandbox(caller, ref.sandboxId, (runner) => Follower.open(runner, ref));
 }
 
+export async function findProcess(caller: Caller, ref: ProcessRef): Promise<void> {
+  await inSandbox(caller, ref.sandboxId, (runner) => runner.request("process.find", ref));
+}
+
 export function listProcesses(caller: Caller, sandboxId: string): Promise<ProcessList> {
   return inSandbox(caller, sandboxId, async (runner) =>
     fromRunner(ProcessList, (await runner.request("process.list", { sandboxId })).output[Channel.data]),

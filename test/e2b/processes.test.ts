@@ -109,7 +109,17 @@ describe.concurrent.each(SDKS)("the $version SDK", ({ sdk, version }) => {
     const second = await commands.connect(first.pid);
     if (state === "runs") await commands.closeStdin(first.pid);
     expect(await failure(second.wait())).toMatchObject({ exitCode: 4, stdout: "two\n", stderr: "2\n" });
-    await expect.poll(() => failure(commands.connect(first.pid)), patient).toBeInstanceOf(sdk.NotFoundError);
+  });
+
+  test("keeps the last words of a command that nobody follows, until they have been read", async ({ expect }) => {
+    const file = `/tmp/${version}-last`;
+    const first = await commands.run(`${awaiting(file)}; echo last`, background);
+    await first.disconnect();
+    await out(`touch ${file}; while kill -0 ${first.pid}; do sleep 0.02; done`);
+    expect(await (await commands.connect(first.pid)).wait()).toMatchObject({ exitCode: 0, stdout: "last\n" });
+    const followed = await commands.run("sleep 0.5", background);
+    await followed.wait();
+    await expect.poll(() => failure(commands.connect(followed.pid)), patient).toBeInstanceOf(sdk.NotFoundError);
   });
 
   test("leaves a command running when a later connection times out", async ({ expect }) => {
@@ -264,6 +274,29 @@ describe.concurrent("the wire", () => {
   test("a request needs its sandbox's pass, and JSON", async ({ expect }) => {
     expect((await post("List", {}, { "x-access-token": "spe_0" })).status).toBe(401);
     expect((await post("List", {}, { "content-type": "application/proto" })).status).toBe(501);
+  });
+});
+
+describe.concurrent("a sandbox that is away", () => {
+  test("is a timeout when paused or killed, and keeps its processes through a pause", async ({ expect }) => {
+    const sandbox = await current.Sandbox.create();
+    const { commands } = sandbox;
+    const handle = await commands.run("cat", { ...background, stdin: true });
+    const calls = [() => commands.run("true"), () => commands.list(), () => handle.kill(), () => commands.connect(1)];
+    await sandbox.pause();
+    for (const call of calls) expect(await failure(call())).toBeInstanceOf(current.TimeoutError);
+    await sandbox.connect();
+    await handle.sendStdin("back");
+    await handle.closeStdin();
+    expect((await handle.wait()).stdout).toBe("back");
+    await sandbox.kill();
+    for (const call of calls) expect(await failure(call())).toBeInstanceOf(current.TimeoutError);
+  });
+
+  test("resumes for a command, if it has auto-resume", async ({ expect }) => {
+    const sandbox = await current.Sandbox.create({ lifecycle: { onTimeout: "pause", autoResume: true } });
+    await sandbox.pause();
+    expect((await sandbox.commands.run("echo up")).stdout).toBe("up\n");
   });
 });
 

@@ -9,6 +9,7 @@ import type { HttpContext } from "../../http/enter.ts";
 import { fromBase64, parse, readJson } from "../../http/parse.ts";
 import { streamResponse } from "../../http/stream.ts";
 import { type DoorInput, type DoorRoute, type DoorSpec, doorRoute } from "../door.ts";
+import { autoResuming, isAway } from "./api/away.ts";
 import { sandboxDoor } from "./doors.ts";
 import { END, envelope, messagesOf } from "./envelopes.ts";
 
@@ -42,7 +43,6 @@ const CODES: Partial<Record<ErrorCode, ConnectCode>> = {
   not_found: "not_found",
   conflict: "failed_precondition",
   sandbox_stopped: "unavailable",
-  sandbox_paused: "unavailable",
   output_dropped: "data_loss",
   range_not_satisfiable: "out_of_range",
   quota_exceeded: "resource_exhausted",
@@ -67,6 +67,7 @@ export function deadlineExceeded(): ConnectError {
 }
 
 function bodyOf(error: SandplaneError): { code: ConnectCode; message: string } {
+  if (isAway(error)) return { code: "unavailable", message: error.message };
   const code = error instanceof ConnectError ? error.connectCode : (CODES[error.code] ?? "internal");
   return { code, message: error.message };
 }
@@ -115,13 +116,17 @@ function rpcRoute<Message>(
   { request: _request, ...spec }: Rpc<z.ZodType>,
   read: (request: Request) => Message | Promise<Message>,
   handler: (input: RpcInput<Message>) => Promise<unknown>,
+  repeatable = true,
 ): DoorRoute {
   return doorRoute(CONNECT_DOOR, { ...spec, method: "post" }, async (input) => {
     const { context } = input;
     if (!/^application\/(connect\+)?json\b/.test(context.req.header("content-type") ?? ""))
       throw new SandplaneError("not_supported", "only Connect's JSON codec is supported");
     const [user, timeoutMs] = [userOf(context), timeoutOf(context)];
-    return (await handler({ ...input, user, timeoutMs, message: await read(context.req.raw) })) ?? {};
+    const whole = { ...input, user, timeoutMs, message: await read(context.req.raw) };
+    // A stream that has been read from cannot be tried again.
+    const work = (): Promise<unknown> => handler(whole);
+    return (await (repeatable ? autoResuming(input.caller, input.sandboxId, work) : work())) ?? {};
   });
 }
 
@@ -198,5 +203,6 @@ export function clientStream<Schema extends z.ZodType>(
       await handler(input);
       return new Response(new Blob([envelope({}), envelope({}, END)]), { headers: STREAM });
     },
+    false,
   );
 }

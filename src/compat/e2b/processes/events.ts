@@ -49,23 +49,13 @@ function endEvent(end: ExecEnd): object {
   }
 }
 
-/**
- * The first write to a client that has left succeeds, and a write's failure shows only in the next.
- * So a message is known to have reached an open connection only if there is a write on each side of it.
- */
-async function deliver(send: Send, message: object): Promise<void> {
-  await send(KEEP_ALIVE);
-  await send(message);
-  await send(KEEP_ALIVE);
-}
-
 /** The timeout of the request that started a process is that request's error. Others see a kill. */
 export function eventsOf(follower: Follower, started: boolean): Source {
   const { pid, terminal } = follower.begun;
   const finish = async (send: Send, { end, withSandbox }: Ended): Promise<void> => {
     if (withSandbox) throw new SandplaneError("sandbox_stopped", "the sandbox ended while the process ran");
     if (started && end.reason === "timed_out") throw deadlineExceeded();
-    await deliver(send, { event: { end: endEvent(end) } });
+    await send({ event: { end: endEvent(end) } });
   };
   return {
     keepAlive: KEEP_ALIVE,
@@ -74,7 +64,7 @@ export function eventsOf(follower: Follower, started: boolean): Source {
       await send({ event: { start: { pid } } });
       await follower.copyTo(
         (stream, bytes) =>
-          deliver(send, asciiEnvelope(`{"event":{"data":{"${terminal ? "pty" : stream}":"`, bytes.toBase64(), '"}}}')),
+          send(asciiEnvelope(`{"event":{"data":{"${terminal ? "pty" : stream}":"`, bytes.toBase64(), '"}}}')),
         (ended) => finish(send, ended),
       );
     },

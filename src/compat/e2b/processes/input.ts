@@ -3,7 +3,9 @@ import { NO_BYTES } from "../../../../protocol/bytes.ts";
 import { hasCode, SandplaneError } from "../../../../protocol/errors.ts";
 import { writeStdin } from "../../../execs/execs.ts";
 import { streamStdin } from "../../../execs/input.ts";
+import { findProcess } from "../../../execs/processes.ts";
 import { fromBase64 } from "../../../http/parse.ts";
+import { autoResuming } from "../api/away.ts";
 import type { RpcInput } from "../connect.ts";
 import type { Input, Selected, SendInput, StreamInput } from "./messages.ts";
 import { refOf } from "./selector.ts";
@@ -34,6 +36,8 @@ export async function streamInput(request: RpcInput<AsyncGenerator<z.output<type
   const process = (await messages.next()).value?.start?.process;
   if (!process) throw new SandplaneError("invalid", "the first message must name the process");
   const ref = refOf(request, process);
+  // It finds the process, or resumes its sandbox, before any input is at stake.
+  await autoResuming(request.caller, ref.sandboxId, () => findProcess(request.caller, ref));
   const next = async (): Promise<Input | undefined> => {
     for (;;) {
       const { value, done } = await messages.next();
@@ -42,8 +46,7 @@ export async function streamInput(request: RpcInput<AsyncGenerator<z.output<type
     }
   };
   const first = await next();
-  // With nothing to write, this still says whether the process is there.
-  if (!first) return writeStdin(request.caller, ref, NO_BYTES, {}).catch(reworded);
+  if (!first) return;
   const terminal = "pty" in first;
   async function* pieces(): AsyncGenerator<Uint8Array> {
     for (let input = first; input; input = await next()) {

@@ -23,7 +23,7 @@ const SIGNALS = new Map<string | number, SignalName>([
 export const e2bProcessRoutes: DoorRoute[] = [
   serverStream({ path: `${SERVICE}/Start`, action: "exec.start", ...CHANGE, request: Start }, start),
   serverStream(
-    { path: `${SERVICE}/Connect`, action: "exec.events", scope: "read", kind: "read", request: Selected },
+    { path: `${SERVICE}/Connect`, action: "exec.attach", scope: "exec", kind: "read", request: Selected },
     async (input) => eventsOf(await followProcess(input.caller, refOf(input, input.message.process)), false),
   ),
   unary(
