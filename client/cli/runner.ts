@@ -33,7 +33,7 @@ export function registerRunner(program: Command): void {
     .option("--base <dir>", "where the runner's identity and sandboxes are kept")
     .option(
       "--backend <backend>",
-      "how to isolate: bubblewrap, docker, podman, nsjail or host. By default the first of the first four that works",
+      "how to isolate: bubblewrap, docker, podman, nsjail, e2b or host. By default the first of the first four that works",
     )
     .option("--config <file>", "settings, in TOML")
     .action(runRunner);

@@ -24,7 +24,7 @@ export const Enforcement = z.object({ cpus: Enforcer, memoryMb: Enforcer, pids: 
 export type Enforcement = z.infer<typeof Enforcement>;
 
 /** The backend's name, or `gvisor` where an engine runs on that. */
-export const Isolation = z.enum(["bubblewrap", "docker", "podman", "gvisor", "nsjail", "host"]);
+export const Isolation = z.enum(["bubblewrap", "docker", "podman", "gvisor", "nsjail", "e2b", "host"]);
 export type Isolation = z.infer<typeof Isolation>;
 
 export const Mount = z

@@ -2,6 +2,8 @@ import type { Logger } from "pino";
 import type { Feature } from "../../protocol/api/runners.ts";
 import type { Enforcement, Isolation, Mount, SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import type { Setup } from "../../protocol/link.ts";
+import type { Guest } from "../daemon/guest.ts";
+import type { Images } from "../daemon/images/index.ts";
 import type { Settings } from "../daemon/settings.ts";
 import type { Launcher } from "./launcher.ts";
 import type { Runtime } from "./runtime.ts";
@@ -42,6 +44,14 @@ export interface Backend {
   readonly features: Feature[];
   /** Why a limit falls to the watchdog or a feature is missing, and what would change that. One sentence each. */
   readonly shortfalls: string[];
+  /** How long a launch may take, if not `LIMITS.startMs`. */
+  readonly startMs?: number;
+  /** For a backend whose images are not the runner's. */
+  readonly images?: Pick<Images, "offers" | "resolve" | "get">;
+  /** For a backend whose sandboxes' traffic does not pass through the runner. */
+  readonly network?: { features: Feature[]; set(slot: Slot, online: boolean): Promise<void> };
+  /** For a backend whose guests have no socket on this host. */
+  connect?(slot: Slot): Promise<Guest>;
   /** Makes its image launchable, where that takes work. It is called before each launch, outside that one's deadline. */
   prepareImage?(shape: Shape): Promise<void>;
   /** Undoes that, for an image that no slot uses. */

@@ -1,6 +1,8 @@
 import type { Settings } from "../daemon/settings.ts";
 import type { OpenBackend } from "./backend.ts";
 import { openBubblewrap } from "./bubblewrap/index.ts";
+import { openE2b } from "./e2b/index.ts";
+import { hasKey } from "./e2b/settings.ts";
 import { openDocker, openPodman } from "./engine/index.ts";
 import { openHost } from "./host/index.ts";
 import { openNsjail } from "./nsjail/index.ts";
@@ -13,11 +15,13 @@ export const BACKENDS: Record<BackendName, OpenBackend> = {
   docker: openDocker,
   podman: openPodman,
   nsjail: openNsjail,
+  e2b: openE2b,
   host: openHost,
 };
 
-/** A named backend never falls back, and the host is never tried unless the operator has said so. */
-export function candidates({ backend, hostFallback }: Settings["runner"]): BackendName[] {
+/** A named backend never falls back, and neither a service nor the host is tried unless the operator has said so. */
+export function candidates({ runner: { backend, hostFallback }, e2b }: Settings): BackendName[] {
   if (backend !== "auto") return [backend];
-  return (Object.keys(BACKENDS) as BackendName[]).filter((name) => name !== "host" || hostFallback);
+  const wanted: Partial<Record<BackendName, boolean>> = { e2b: hasKey(e2b), host: hostFallback };
+  return (Object.keys(BACKENDS) as BackendName[]).filter((name) => wanted[name] ?? true);
 }

@@ -12,6 +12,8 @@ import { openImages } from "./images/index.ts";
 import { type Ground, prepareBase, prepareGround, probe } from "./probe.ts";
 import type { Settings } from "./settings.ts";
 
+const ON_REQUEST: BackendName[] = ["e2b", "host"];
+
 type Abilities = Pick<Backend, "isolation" | "enforcement" | "features" | "shortfalls">;
 
 export type Finding = { backend: BackendName } & (({ works: true } & Abilities) | { works: false; problem: string });
@@ -28,7 +30,8 @@ async function examine(name: BackendName, ground: Ground): Promise<Finding> {
     const { backend, guests } = await probe(name, ground);
     await guests.close();
     await backend.dropImage?.(ground.systemImage.id);
-    const { isolation, enforcement, features, shortfalls } = backend;
+    const { isolation, enforcement, shortfalls } = backend;
+    const features = [...backend.features, ...(backend.network?.features ?? [])];
     return { backend: name, works: true, isolation, enforcement, features, shortfalls };
   } catch (error) {
     return { backend: name, works: false, problem: messageOf(error) };
@@ -37,8 +40,10 @@ async function examine(name: BackendName, ground: Ground): Promise<Finding> {
 
 /** Tries every isolating backend with a real sandbox, in a folder of its own, so a running daemon is not disturbed. */
 export async function diagnose(settings: Settings, base: string): Promise<Diagnosis> {
-  const allowed = candidates(settings.runner);
-  const names = (Object.keys(BACKENDS) as BackendName[]).filter((name) => name !== "host" || allowed.includes(name));
+  const allowed = candidates(settings);
+  const names = (Object.keys(BACKENDS) as BackendName[]).filter(
+    (name) => !ON_REQUEST.includes(name) || allowed.includes(name),
+  );
   const [launcher, log] = [new Launcher(), pino({ level: "silent" })];
   const made = mkdirSync(base, { recursive: true, mode: 0o700 });
   requireOwnBase(base);

@@ -100,14 +100,19 @@ export class Guests {
   async #launchNow(slot: Slot, shape: Shape): Promise<Guest> {
     try {
       await this.destroy(slot);
-      const late = (): Error => new Error(`the guest did not start within ${LIMITS.startMs} ms`);
-      await withDeadline(this.#options.backend.launch(slot, shape), LIMITS.startMs, late);
+      const { startMs = LIMITS.startMs } = this.#options.backend;
+      const late = (): Error => new Error(`the guest did not start within ${startMs} ms`);
+      await withDeadline(this.#options.backend.launch(slot, shape), startMs, late);
       if (!existsSync(makerFile(slot))) writeFileSync(makerFile(slot), this.#options.backend.isolation);
-      return await connectGuest(slot);
+      return await this.connect(slot);
     } catch (error) {
       await this.destroy(slot);
       throw error;
     }
+  }
+
+  connect(slot: Slot): Promise<Guest> {
+    return this.#options.backend.connect?.(slot) ?? connectGuest(slot);
   }
 
   async destroy(slot: Slot): Promise<void> {

@@ -46,14 +46,15 @@ export async function prepareGround(given: Omit<BackendContext, "runtime" | "sys
 export async function probe(name: BackendName, ground: Ground): Promise<Working> {
   const { base, launcher, log, settings, images } = ground;
   const backend = await BACKENDS[name](ground);
-  const image = name === "host" ? images.system : images.default;
+  const image = name === "host" || backend.images ? images.system : images.default;
   const guests = new Guests({
     base,
     backend,
     launcher,
     image,
     systemImage: images.system,
-    poolSize: settings.pool.size,
+    // A service charges for each sandbox that waits.
+    poolSize: name === "e2b" ? 0 : settings.pool.size,
     log,
   });
   await guests.probe();
@@ -63,7 +64,7 @@ export async function probe(name: BackendName, ground: Ground): Promise<Working>
 /** The first backend that works. If that is the host, `fallbackReason` says what was wrong with the others. */
 export async function chooseBackend(ground: Ground): Promise<Working & { fallbackReason: string | null }> {
   const failures: string[] = [];
-  for (const name of candidates(ground.settings.runner)) {
+  for (const name of candidates(ground.settings)) {
     try {
       const fellBack = name === "host" && failures.length > 0;
       const causes = failures.map((failure) => failure.split("\n")[0]?.slice(0, 400));

@@ -6,7 +6,7 @@ import { sleep, Turns } from "../../protocol/async.ts";
 import { messageOf, type SandplaneError } from "../../protocol/errors.ts";
 import { SYSTEM_IMAGE } from "../../protocol/images.ts";
 import type { Lifetime, SandboxSpec } from "../../protocol/link.ts";
-import { connectGuest, type Guest } from "./guest.ts";
+import type { Guest } from "./guest.ts";
 import type { Guests } from "./guests.ts";
 import { idleLeftMs, isOverdue, lifetime, nextCheckMs } from "./lifetime.ts";
 import { Run } from "./run.ts";
@@ -75,7 +75,7 @@ export class Sandbox {
       }
       if (state === "stopped" || !slot) return this.#endRun();
       if (!this.#context.shapes.owns(this.#record)) return this.#stop("its runner has changed to another backend");
-      const guest = await connectGuest(this.#context.guests.slot(slot)).catch(() => undefined);
+      const guest = await this.#context.guests.connect(this.#context.guests.slot(slot)).catch(() => undefined);
       if (guest)
         this.#inBackground(
           this.#begin(guest, runningExecs).ready.then(

@@ -2,10 +2,11 @@ import { readFileSync } from "node:fs";
 import { isIP } from "node:net";
 import { totalmem } from "node:os";
 import ipaddr from "ipaddr.js";
-import { parse } from "smol-toml";
+import { parse, TomlError } from "smol-toml";
 import { z } from "zod";
 import { messageOf } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { E2bSettings } from "../backends/e2b/settings.ts";
 import { EngineSettings } from "../backends/engine/settings.ts";
 import { ImageSettings } from "./images/settings.ts";
 import { GrantedRoot } from "./mounts.ts";
@@ -30,7 +31,7 @@ const SECTIONS = {
     url: z.url({ protocol: /^https?$/, error: "must be an http or https URL" }).optional(),
     base: z.string().min(1).optional(),
     tokenFile: z.string().min(1).optional(),
-    backend: oneOf("auto", "bubblewrap", "docker", "podman", "nsjail", "host").default("auto"),
+    backend: oneOf("auto", "bubblewrap", "docker", "podman", "nsjail", "e2b", "host").default("auto"),
     hostFallback: Switch.default(false),
     cgroups: Switch.default(true),
   }),
@@ -40,6 +41,7 @@ const SECTIONS = {
     memoryMb: numeric(z.int().min(0).max(1e9)).default(Math.floor((totalmem() * MEMORY_OVERCOMMIT) / 2 ** 20)),
   }),
   engine: EngineSettings,
+  e2b: E2bSettings,
   images: ImageSettings,
   mounts: z.object({
     roots: listOf(GrantedRoot, /[^,\n]+/g).refine(
@@ -82,7 +84,10 @@ function fromFile(path: string): Given[] {
   try {
     document = parse(new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path)));
   } catch (error) {
-    throw new Error(`cannot read the settings file ${path} as UTF-8 TOML: ${messageOf(error)}`);
+    // The rest of the message quotes the file, which may hold a key.
+    const cause =
+      error instanceof TomlError ? `${error.message.split("\n")[0]}, in line ${error.line}` : messageOf(error);
+    throw new Error(`cannot read the settings file ${path} as UTF-8 TOML: ${cause}`);
   }
   return Object.entries(document).flatMap(([section, table]) =>
     typeof table === "object" && table !== null

@@ -9,6 +9,7 @@ import { SIGKILL, signalAll, stopAll } from "./tree.ts";
 
 const PR_SET_DUMPABLE = 4;
 const PR_SET_CHILD_SUBREAPER = 36;
+const PR_SET_NO_NEW_PRIVS = 38;
 const MNT_DETACH = 2;
 const OOM_SCORE = "/proc/self/oom_score_adj";
 const KEPT_SIGNALS = { child: 17, collector: 30 };
@@ -25,7 +26,7 @@ export function takeMount(path: string): string {
 function standInForInit(root: string): void {
   check(libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), "adopting orphans");
   process.on("exit", () => signalAll(stopAll({ members: workloadPids }), SIGKILL));
-  confinePaths(root);
+  if (root) confinePaths(root);
 }
 
 /** Gives up all that was only needed to set up, and puts the guest out of its workload's reach. */
@@ -42,6 +43,9 @@ export function harden(): void {
   for (let signal = 1; signal < 32; signal++) {
     if (!Object.values(KEPT_SIGNALS).includes(signal)) libc.signal(signal, 0);
   }
+  // A template may give its user sudo.
+  if (boot.mode === "remote" && !boot.allowRoot)
+    check(libc.prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "forbidding setuid");
   // First, because where setuid programs are allowed it takes CAP_SYS_ADMIN.
   if (boot.folders) standInForInit(boot.folders.root);
   else installSeccomp();

@@ -42,7 +42,7 @@ export function statOf(pid: number): Proc | undefined {
 
 /** Every process of the sandbox but the guest. */
 export function workloadPids(): number[] {
-  if (boot.mode === "host") return descendantsOf(process.pid);
+  if (boot.folders) return descendantsOf(process.pid);
   return readdirSync("/proc")
     .map(Number)
     .filter((pid) => pid > 1);

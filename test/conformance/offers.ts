@@ -14,7 +14,11 @@ export function offers(it, { isolation, enforcement, features }) {
     // The log says why it falls short.
     const log = site.runner?.log;
     expect(items, log).toMatchObject([{ state: "online", isolation, enforcement }]);
-    const network = isolation === "host" ? ["network"] : ["offline", "network", "networkRules"];
+    const network = { host: ["network"], e2b: ["offline", "network"] }[isolation] ?? [
+      "offline",
+      "network",
+      "networkRules",
+    ];
     expect(items[0].offers.features.toSorted(), log).toEqual([...features, ...network].toSorted());
   });
 }

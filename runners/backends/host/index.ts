@@ -1,13 +1,11 @@
-import { spawn } from "node:child_process";
 import { chmodSync, existsSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import type { Enforcement } from "../../../protocol/api/sandboxes.ts";
-import { ARTIFACTS, GUEST_READY, type GuestBoot, SLOT_VARIABLE, USER, WORKSPACE } from "../../../protocol/guest.ts";
-import { descendantsOf } from "../../linux/descendants.ts";
+import { ARTIFACTS, type GuestBoot, USER, WORKSPACE } from "../../../protocol/guest.ts";
 import type { Backend, BackendContext } from "../backend.ts";
-import { findByArgument, findByVariable, identify, killAndWait } from "../processes.ts";
 import { BUN_FLAGS, GUEST_SCRIPT } from "../runtime.ts";
 import type { Slot } from "../slot.ts";
+import { endGuest, startGuest } from "./guest-process.ts";
 
 /** The slot's usual folders are links into one that is laid out as a sandbox is, which file calls cannot leave. */
 const FOLDERS = { workspace: WORKSPACE, home: USER.home, tmp: "/tmp", artifacts: ARTIFACTS };
@@ -19,14 +17,6 @@ function createFolders(slot: Slot, root: string): void {
     symlinkSync(join("root", path), join(slot.path, name));
   }
   for (const path of [join(root, "home"), root]) chmodSync(path, 0o555);
-}
-
-function stop(pid: number): void {
-  try {
-    process.kill(pid, "SIGSTOP");
-  } catch {
-    // It ended since it was looked up.
-  }
 }
 
 /** No isolation at all: execs are processes of the daemon's user. */
@@ -53,25 +43,7 @@ class Host implements Backend {
       folders: { root, socket: slot.socketFolder },
     };
     slot.writeNote({});
-    const guest = spawn(bun, [...BUN_FLAGS, join(folder, GUEST_SCRIPT), JSON.stringify(boot), this.#tag(slot)], {
-      cwd: "/",
-      env: { [SLOT_VARIABLE]: this.#tag(slot) },
-      stdio: ["ignore", "pipe", "pipe"],
-      detached: true,
-    });
-    let said = "";
-    await new Promise<void>((resolve, reject) => {
-      for (const stream of [guest.stdout, guest.stderr]) {
-        stream.on("data", (text) => {
-          said += text;
-          if (said.endsWith(GUEST_READY)) resolve();
-        });
-      }
-      guest
-        .on("error", reject)
-        .on("close", (code) => reject(new Error(said.trim() || `the guest exited with ${code}`)));
-    });
-    guest.unref();
+    await startGuest([bun, ...BUN_FLAGS, join(folder, GUEST_SCRIPT), JSON.stringify(boot)], this.#tag(slot));
   }
 
   canResize(): boolean {
@@ -80,20 +52,9 @@ class Host implements Backend {
 
   setLimits(): void {}
 
-  /** The guest adopts every orphan, so it goes last. If it has been killed, its variable still marks most of them. */
   async destroy(slot: Slot): Promise<void> {
     if (!slot.readNote()) return;
-    const guests = findByArgument(this.#tag(slot));
-    // Stopped first, so that it starts nothing more, and reports no end for an exec that the daemon is ending.
-    for (const { pid } of guests) stop(pid);
-    for (;;) {
-      const adopted = guests.flatMap(({ pid }) => descendantsOf(pid)).flatMap((pid) => identify(pid) ?? []);
-      const left = [...adopted, ...findByVariable(`${SLOT_VARIABLE}=${this.#tag(slot)}`)];
-      const others = left.filter(({ pid }) => !guests.some((guest) => guest.pid === pid));
-      if (others.length === 0) break;
-      await Promise.all(others.map(killAndWait));
-    }
-    await Promise.all(guests.map(killAndWait));
+    await endGuest(this.#tag(slot));
     slot.clearNote();
   }
 

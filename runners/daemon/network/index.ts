@@ -41,6 +41,15 @@ export async function openNetworks(services: Services): Promise<Networks> {
   const secrets = await openSecrets(services);
   if (backend.isolation === "host")
     return { features: ["network"], begin: async (run, record) => void (await secrets.begin(run, record)) };
+  if (backend.network) {
+    const { features, set } = backend.network;
+    const change = (run: Run, { network }: SandboxRecord): Promise<void> => set(run.slot, network === "on");
+    return {
+      features,
+      change,
+      begin: (run, record) => Promise.all([change(run, record), secrets.begin(run, record)]).then(() => {}),
+    };
+  }
 
   const [upstream, denials] = [new Upstream(settings.network), new Denials(services)];
   const runs = new WeakMap<Run, RunNetwork>();
