@@ -39,6 +39,8 @@ export interface ErrorDetails {
   silentMs?: number;
   approvalId?: string;
   retryAfterMs?: number;
+  /** Of a file call that the kernel refused, such as `ENOENT`. */
+  errno?: string;
 }
 
 export interface ErrorBody extends ErrorDetails {

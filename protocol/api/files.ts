@@ -10,12 +10,16 @@ export const FileInfo = z
     size: z.int(),
     mode: z.int().describe("Permission bits: 420 is octal 644."),
     modifiedAt: Time,
+    owner: z.string().describe("A name, or the number if it has none."),
+    group: z.string(),
     target: z.string().optional().describe("Where a symlink points."),
   })
   .meta({ id: "FileInfo" });
 export type FileInfo = z.infer<typeof FileInfo>;
 
-export const PathQuery = z.strictObject({ path: FilePath });
+const user = z.enum(["user", "root"]).optional().describe("Root needs a profile that allows it.");
+
+export const PathQuery = z.strictObject({ path: FilePath, user });
 export const FolderQuery = z.strictObject({ path: FilePath.optional().describe("/workspace by default.") });
 
 const UploadId = z.string().regex(/^\w{8,64}$/, "must be 8 to 64 letters or digits");
@@ -47,8 +51,9 @@ export const PackQuery = FolderQuery.extend({
 export const UnpackQuery = FolderQuery.extend({
   keepCompanions: Flag.optional().describe("Keeps the `._` files of macOS, which are left out by default."),
 });
-export const WatchQuery = FolderQuery.extend({ recursive: Flag.optional() });
+export const WatchQuery = FolderQuery.extend({ recursive: Flag.optional(), user });
 export const ListQuery = FolderQuery.extend({
+  user,
   limit: Count.pipe(z.number().min(1).max(LIMITS.filePageSize)).optional(),
   cursor: z
     .string()
@@ -56,9 +61,9 @@ export const ListQuery = FolderQuery.extend({
     .optional(),
 });
 
-export const MakeFolder = z.strictObject({ path: FilePath }).meta({ id: "MakeFolder" });
+export const MakeFolder = z.strictObject({ path: FilePath, user }).meta({ id: "MakeFolder" });
 export const MoveFile = z
-  .strictObject({ from: FilePath, to: FilePath, overwrite: z.boolean().optional().describe("True by default.") })
+  .strictObject({ from: FilePath, to: FilePath, overwrite: z.boolean().optional().describe("True by default."), user })
   .meta({ id: "MoveFile" });
 
 /** The data of a watch's `change` event. After `overflow`, changes were missed: list the folder again. */

@@ -1,9 +1,15 @@
+import { z } from "zod";
 import { pageOf } from "../../protocol/api/common.ts";
-import { FileInfo } from "../../protocol/api/files.ts";
 import { withDeadline } from "../../protocol/async.ts";
 import { type Call, Channel, relay } from "../../protocol/call.ts";
 import { asSandplaneError } from "../../protocol/errors.ts";
-import type { IntoSandbox, RunnerFileMethods, UploadRef } from "../../protocol/files.ts";
+import {
+  FileEntry,
+  FileEvent,
+  type IntoSandbox,
+  type RunnerFileMethods,
+  type UploadRef,
+} from "../../protocol/files.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Polled } from "../../protocol/link.ts";
 import type { Handlers } from "../../protocol/peer.ts";
@@ -12,7 +18,10 @@ import type { Sandboxes } from "./sandboxes.ts";
 
 type Method = keyof RunnerFileMethods;
 
-const FilePage = pageOf(FileInfo);
+const FilePage = pageOf(FileEntry);
+const FileEvents = z.array(FileEvent);
+const MaybeEntry = FileEntry.nullable();
+const Nothing = z.null();
 const ANNOUNCEMENT = new Uint8Array(1);
 const STILL_WORKING = new Error("the guest is still working");
 
@@ -46,8 +55,8 @@ export function fileMethods(sandboxes: Sandboxes): Handlers<RunnerFileMethods> {
   }
 
   async function pass(method: Method, params: IntoSandbox, call: Call, or?: "or paused"): Promise<unknown> {
-    const { sandboxId, announce, ...rest } = params;
-    const run = await running(sandboxId, or);
+    const { sandboxId, announce, unlessPaused, ...rest } = params;
+    const run = await running(sandboxId, unlessPaused ? undefined : or);
     if (announce) await call.send(Channel.data, ANNOUNCEMENT);
     return run.use(relay(call, run.peer.open(method, rest as never)));
   }
@@ -57,14 +66,20 @@ export function fileMethods(sandboxes: Sandboxes): Handlers<RunnerFileMethods> {
     (params: IntoSandbox, call: Call): Promise<null> =>
       pass(method, params, call, or).then(() => null);
 
+  const asking =
+    <Result>(method: Method, schema: z.ZodType<Result>, or?: "or paused") =>
+    async (params: IntoSandbox, call: Call): Promise<Result> =>
+      schema.parse(await pass(method, params, call, or));
+
   /** For work on a whole tree, which may outlast a call. The guest knows a repeat by its id. */
   const polling =
-    (method: Method) =>
-    async ({ sandboxId, ...params }: IntoSandbox): Promise<Polled<null>> => {
+    <Result>(method: Method, schema: z.ZodType<Result>) =>
+    async ({ sandboxId, ...params }: IntoSandbox): Promise<Polled<Result>> => {
       const run = await running(sandboxId);
       try {
-        await withDeadline(run.use(run.peer.request(method, params as never)), LIMITS.longPollMs, () => STILL_WORKING);
-        return { done: true, value: null };
+        const work = run.use(run.peer.request(method, params as never));
+        const { result } = await withDeadline(work, LIMITS.longPollMs, () => STILL_WORKING);
+        return { done: true, value: schema.parse(result) };
       } catch (error) {
         if (error === STILL_WORKING) return { done: false };
         throw error;
@@ -75,13 +90,17 @@ export function fileMethods(sandboxes: Sandboxes): Handlers<RunnerFileMethods> {
     "files.read": passing("files.read", "or paused"),
     "files.watch": passing("files.watch", "or paused"),
     "archive.pack": passing("archive.pack", "or paused"),
-    "files.stat": async (params, call) => FileInfo.parse(await pass("files.stat", params, call, "or paused")),
-    "files.list": async (params, call) => FilePage.parse(await pass("files.list", params, call, "or paused")),
+    "files.stat": asking("files.stat", FileEntry, "or paused"),
+    "files.list": asking("files.list", FilePage, "or paused"),
+    "files.addWatcher": passing("files.addWatcher", "or paused"),
+    "files.takeEvents": asking("files.takeEvents", FileEvents, "or paused"),
+    "files.follow": passing("files.follow", "or paused"),
+    "files.removeWatcher": passing("files.removeWatcher", "or paused"),
     "files.write": passing("files.write"),
-    "files.mkdir": passing("files.mkdir"),
+    "files.mkdir": asking("files.mkdir", MaybeEntry),
     "archive.unpack": passing("archive.unpack"),
-    "files.move": polling("files.move"),
-    "files.remove": polling("files.remove"),
+    "files.move": polling("files.move", MaybeEntry),
+    "files.remove": polling("files.remove", Nothing),
     "files.writePart": async (part, call) => {
       let unfinished = !part.commit;
       try {

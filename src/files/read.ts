@@ -3,7 +3,7 @@ import type { ReadHeaders } from "../../protocol/api/files.ts";
 import { NO_BYTES, toText } from "../../protocol/bytes.ts";
 import { Channel } from "../../protocol/call.ts";
 import { hasCode } from "../../protocol/errors.ts";
-import { FileHead, type FileRead, type IntoSandbox } from "../../protocol/files.ts";
+import { type Acting, FileHead, type FileRead, type IntoSandbox } from "../../protocol/files.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Caller } from "../access/caller.ts";
 import { BYTES } from "../http/route.ts";
@@ -12,7 +12,7 @@ import { inSandbox } from "../sandboxes/start.ts";
 import { parseRange, parseTags } from "./range.ts";
 import { FileStream } from "./stream.ts";
 
-type Read = FileRead & IntoSandbox;
+type Read = FileRead & IntoSandbox & Acting;
 
 /** A read up to this size comes back in the hub's one answer. A larger one streams. */
 const INLINE_READ_BYTES = LIMITS.dataFrameBytes;
@@ -66,7 +66,7 @@ async function answer(caller: Caller, read: Read, headOnly: boolean): Promise<Re
 
 export async function readFile(
   caller: Caller,
-  file: IntoSandbox & { path: string },
+  file: IntoSandbox & Acting & { path: string },
   headers: z.infer<typeof ReadHeaders>,
   headOnly: boolean,
 ): Promise<Response> {

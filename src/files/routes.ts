@@ -51,9 +51,9 @@ export const fileRoutes: Route[] = [
   ),
   route(
     { ...CHANGES, method: "delete", path: FILES, summary: "Remove a file or a folder", query: RemoveQuery },
-    async ({ caller, params: { id: sandboxId }, query: { path, recursive = false, upload } }) => {
+    async ({ caller, params: { id: sandboxId }, query: { path, recursive = false, upload, user } }) => {
       if (upload) await ask(caller, "files.abandon", { sandboxId, path, upload });
-      else await changeTree(caller, "files.remove", { sandboxId, path, recursive, changeId: newId("rq") });
+      else await changeTree(caller, "files.remove", { sandboxId, path, recursive, user, changeId: newId("rq") });
     },
   ),
   route(
@@ -74,17 +74,19 @@ export const fileRoutes: Route[] = [
       query: ListQuery,
       answers: { 200: pageOf(FileInfo) },
     },
-    ({ caller, params, query: { path = WORKSPACE, limit = LIMITS.filePageSize, cursor } }) =>
-      ask(caller, "files.list", { sandboxId: params.id, path, limit, cursor }),
+    ({ caller, params, query: { path = WORKSPACE, limit = LIMITS.filePageSize, cursor, user } }) =>
+      ask(caller, "files.list", { sandboxId: params.id, path, limit, cursor, user }),
   ),
   route(
     { ...CHANGES, method: "post", path: `${FILES}/mkdir`, summary: "Make a folder and its parents", body: MakeFolder },
-    ({ caller, params, body }) => makeFolder(caller, { sandboxId: params.id, ...body }),
+    ({ caller, params, body }) => makeFolder(caller, { sandboxId: params.id, ...body }).then(() => {}),
   ),
   route(
     { ...CHANGES, method: "post", path: `${FILES}/move`, summary: "Move a file or a folder", body: MoveFile },
-    ({ caller, params, body: { from, to, overwrite = true } }) =>
-      changeTree(caller, "files.move", { sandboxId: params.id, from, to, overwrite, changeId: newId("rq") }),
+    ({ caller, params, body: { from, to, overwrite = true, user } }) =>
+      changeTree(caller, "files.move", { sandboxId: params.id, from, to, overwrite, user, changeId: newId("rq") }).then(
+        () => {},
+      ),
   ),
   route(
     {
@@ -94,8 +96,8 @@ export const fileRoutes: Route[] = [
       query: WatchQuery,
       answers: { 200: EVENTS },
     },
-    ({ caller, params, query: { path = WORKSPACE, recursive = false } }) =>
-      watchFiles(caller, { sandboxId: params.id, path, recursive }),
+    ({ caller, params, query: { path = WORKSPACE, recursive = false, user } }) =>
+      watchFiles(caller, { sandboxId: params.id, path, recursive, user }),
   ),
   route(
     {

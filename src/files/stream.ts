@@ -3,6 +3,7 @@ import type { Call } from "../../protocol/call.ts";
 import type { RunnerFileMethods } from "../../protocol/files.ts";
 import type { RunnerMethods } from "../../protocol/link.ts";
 import type { Caller } from "../access/caller.ts";
+import { type Chunks, sendChunks } from "../http/stream.ts";
 import { answered } from "../hub/answered.ts";
 import { Patience, type RunnerClient } from "../hub/client.ts";
 import { inSandbox } from "../sandboxes/start.ts";
@@ -50,6 +51,16 @@ export class FileStream<Name extends keyof RunnerFileMethods> {
     if (this.#closed) throw error;
     await this.#patience.after(error);
     await this.#attach(params).catch((next) => this.resume(next, params));
+  }
+
+  /** Sends the call's whole input, waits for its result, and closes. */
+  async take(chunks: Chunks): Promise<void> {
+    try {
+      await sendChunks(chunks, this.call);
+      await this.call.result;
+    } finally {
+      this.close();
+    }
   }
 
   close(): void {

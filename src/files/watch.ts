@@ -12,7 +12,8 @@ import { FileStream } from "./stream.ts";
 
 const NEWLINE = 0x0a;
 
-async function copyChanges(call: Call, write: Write): Promise<void> {
+/** The values of a call that sends lines of JSON, as many at a time as have come. */
+export async function* linesOf(call: Call): AsyncGenerator<unknown[]> {
   let unfinished = NO_BYTES;
   for await (const chunk of call) {
     const bytes = concat([unfinished, chunk.bytes]);
@@ -20,8 +21,13 @@ async function copyChanges(call: Call, write: Write): Promise<void> {
     unfinished = bytes.slice(end);
     if (unfinished.length > LIMITS.dataFrameBytes) throw new SandplaneError("internal", "a change is too long");
     const lines = toText(bytes.subarray(0, end)).split("\n").slice(0, -1);
-    await write(toBytes(lines.map((line) => serverEvent("change", FileChange.parse(JSON.parse(line)))).join("")));
+    yield lines.map((line) => JSON.parse(line));
   }
+}
+
+async function copyChanges(call: Call, write: Write): Promise<void> {
+  for await (const lines of linesOf(call))
+    await write(toBytes(lines.map((line) => serverEvent("change", FileChange.parse(line))).join("")));
 }
 
 export async function watchFiles(caller: Caller, watch: RunnerFileMethods["files.watch"]["params"]): Promise<Response> {

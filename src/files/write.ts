@@ -6,13 +6,13 @@ import type { RunnerMethods } from "../../protocol/link.ts";
 import type { Caller } from "../access/caller.ts";
 import { needsApproval } from "../approvals/gate.ts";
 import { readBytes } from "../http/parse.ts";
-import { sendBody } from "../http/stream.ts";
+import { chunksOf } from "../http/stream.ts";
 import { inSandbox } from "../sandboxes/start.ts";
 import { gateChange } from "./files.ts";
 import { FileStream } from "./stream.ts";
 
 /** A body up to this size is held, so that it can be sent again after a cut link. */
-const HELD_BODY_BYTES = 1024 * 1024;
+export const HELD_BODY_BYTES = 1024 * 1024;
 
 /** Sends a body that can be read only once, so none of it is read until the sandbox runs. */
 export async function streamInto<Name extends "files.write" | "files.writePart" | "archive.unpack">(
@@ -25,12 +25,7 @@ export async function streamInto<Name extends "files.write" | "files.writePart" 
   const held = (await needsApproval(caller, params.sandboxId)) ? await readBytes(request) : undefined;
   if (held) await gateChange(caller, method, params, held);
   const stream = await FileStream.open(caller, method, { ...params, announce: true });
-  try {
-    await sendBody(held ? new Response(held).body : request.body, stream.call);
-    await stream.call.result;
-  } finally {
-    stream.close();
-  }
+  await stream.take(held ? [held] : chunksOf(request.body));
 }
 
 async function send<Name extends "files.write" | "files.writePart">(
@@ -51,10 +46,10 @@ async function send<Name extends "files.write" | "files.writePart">(
 export async function writeFile(
   caller: Caller,
   sandboxId: string,
-  { path, mode, upload, offset, commit }: z.infer<typeof WriteQuery>,
+  { path, mode, upload, offset, commit, user }: z.infer<typeof WriteQuery>,
   request: Request,
 ): Promise<void> {
-  const file = { sandboxId, path, mode: mode === undefined ? undefined : Number.parseInt(mode, 8) };
+  const file = { sandboxId, path, user, mode: mode === undefined ? undefined : Number.parseInt(mode, 8) };
   if (upload)
     return send(caller, "files.writePart", { ...file, upload, offset: offset ?? 0, commit: !!commit }, request);
   // Taking a part for the whole file would replace the file with it.

@@ -69,23 +69,37 @@ export async function keepEvents(write: Write, source: { close(): void }, produc
   }
 }
 
-/** Passes a request's body into a call at the callee's pace. The input ends only if the whole body came. */
-export async function sendBody(body: ReadableStream | null, call: Call): Promise<void> {
+export type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+
+/** A request's body, in pieces of a frame. It throws unless the whole body came. */
+export async function* chunksOf(body: ReadableStream | null): AsyncGenerator<Uint8Array> {
   const reader = body?.getReader({ mode: "byob" });
   const broken = (how: string): Error => new SandplaneError("invalid", `the request's body ${how}`);
   try {
-    while (reader && !call.closed) {
+    while (reader) {
       // A plain read gives 4 KiB at a time, and each would become a frame.
       const read = reader
         .readAtLeast(LIMITS.dataFrameBytes, new Uint8Array(LIMITS.dataFrameBytes))
         .catch(() => Promise.reject(broken("was cut short")));
       const { value, done } = await withDeadline(read, LIMITS.idleStreamMs, () => broken("stopped coming"));
-      if (value) await call.send(Channel.data, value);
+      if (value?.length) yield value;
       if (done) break;
     }
-    call.end();
   } finally {
     // What is left can then be discarded, so that the client gets to read an early answer.
     await Promise.try(() => reader?.releaseLock()).catch(() => {});
   }
+}
+
+/** Passes bytes into a call at the callee's pace. The input ends only if all of them came. */
+export async function sendChunks(chunks: Chunks, call: Call): Promise<void> {
+  for await (const bytes of chunks) {
+    await call.send(Channel.data, bytes);
+    if (call.closed) break;
+  }
+  call.end();
+}
+
+export function sendBody(body: ReadableStream | null, call: Call): Promise<void> {
+  return sendChunks(chunksOf(body), call);
 }

@@ -27,6 +27,8 @@ describeBothUsers((user) => {
       size: 3,
       mode: 0o644,
       modifiedAt: "2001-09-09T01:46:40.500Z",
+      owner: "user",
+      group: "user",
     });
     expect((await box.stat("link")).body).toMatchObject({ type: "symlink", target: "d" });
     expect((await box.stat("pipe")).body.type).toBe("other");

@@ -3,9 +3,9 @@ import { absolute, childPath } from "../../../protocol/paths.ts";
 import { O_PATH, openPath, RESOLVE } from "../../linux/open.ts";
 import { Changes } from "../archive/changes.ts";
 import type { Freezer } from "../freezer.ts";
-import { asUser } from "../user.ts";
+import type { Actor } from "./actor.ts";
 import { errno, failedWith, fileError } from "./errors.ts";
-import { closing, ensureFolder, fullPath, placeOf, requireOnDisk, temporaryName } from "./paths.ts";
+import { closing, ensureFolder, findFolder, fullPath, placeOf, requireOnDisk, temporaryName } from "./paths.ts";
 import { inSlices, type Steps } from "./steps.ts";
 import { type Place, pathOf, rename, reopen, requireWritable, status, unless, unlink } from "./system.ts";
 import { copyTree, removeTree } from "./tree.ts";
@@ -38,6 +38,14 @@ export function* removeFile(path: string, recursive: boolean): Steps {
   } finally {
     closeSync(source.folder);
   }
+}
+
+/** False if it was there already. */
+export function makeFolders(path: string): boolean {
+  const full = fullPath(path);
+  const found = unless("ENOENT", () => findFolder(full));
+  closeSync(found ?? ensureFolder(full));
+  return found === undefined;
 }
 
 /** As with a rename, the modes inside the tree do not matter. The source goes only once the copy is on disk. */
@@ -81,7 +89,13 @@ function tryRename(source: Place & { type: number }, target: Place, overwrite: b
   return false;
 }
 
-export async function moveFile(from: string, to: string, overwrite: boolean, freezer: Freezer): Promise<void> {
+export async function moveFile(
+  from: string,
+  to: string,
+  overwrite: boolean,
+  freezer: Freezer,
+  as: Actor,
+): Promise<void> {
   const opened: Place[] = [];
   const begin = (): Steps | undefined => {
     const source = findSource(from);
@@ -92,8 +106,8 @@ export async function moveFile(from: string, to: string, overwrite: boolean, fre
     return tryRename(source, target, overwrite) ? undefined : moveByCopy(source, absolute(from), target, overwrite);
   };
   try {
-    const copying = await freezer.whenThawed(() => asUser(begin));
-    if (copying) await inSlices(copying, freezer, true);
+    const copying = await freezer.whenThawed(() => as(begin));
+    if (copying) await inSlices(copying, freezer, true, as);
   } finally {
     for (const { folder } of opened) closeSync(folder);
   }

@@ -1,11 +1,13 @@
 import { closeSync, constants } from "node:fs";
+import { type FileWrite, METADATA_XATTRS } from "../../../protocol/files.ts";
 import { O_PATH, openPath } from "../../linux/open.ts";
 import type { GuestContext } from "../context.ts";
 import { claimDisk } from "../disk.ts";
-import { asUser } from "../user.ts";
-import { errno } from "./errors.ts";
+import type { Actor } from "./actor.ts";
+import { errno, failedWith } from "./errors.ts";
 import { append, release, sync } from "./off-thread.ts";
 import { ensureFolder, findFolder, fullPath, requireOnDisk, split, temporaryName } from "./paths.ts";
+import { notePublished } from "./published.ts";
 import {
   linkFile,
   open,
@@ -16,6 +18,7 @@ import {
   reopen,
   requireWritable,
   setMode,
+  setXattrs,
   status,
   unless,
 } from "./system.ts";
@@ -61,6 +64,7 @@ function findTarget(path: string, keepsMode: boolean): Place {
 /** A file's next contents. They have no name until they are whole and on disk, so a failure leaves nothing behind. */
 export class Draft {
   readonly #context: GuestContext;
+  readonly #as: Actor;
   readonly #target: Place;
   readonly #fd: number;
   #named: Place | undefined;
@@ -68,8 +72,9 @@ export class Draft {
   #dirty = 0;
   #syncing: Promise<void> | undefined;
 
-  private constructor(context: GuestContext, target: Place) {
+  private constructor(context: GuestContext, target: Place, as: Actor) {
     this.#context = context;
+    this.#as = as;
     this.#target = target;
     const { folder } = target;
     try {
@@ -85,12 +90,25 @@ export class Draft {
   }
 
   /** A file that is read-only is only replaced by a write that gives a mode, which is as good as a `chmod`. */
-  static begin(context: GuestContext, path: string, mode: number | undefined): Promise<Draft> {
-    return context.freezer.whenThawed(() => asUser(() => new Draft(context, findTarget(path, mode === undefined))));
+  static begin(context: GuestContext, { path, mode }: FileWrite, as: Actor): Promise<Draft> {
+    return context.freezer.whenThawed(() => as(() => new Draft(context, findTarget(path, mode === undefined), as)));
   }
 
   get size(): number {
     return this.#size;
+  }
+
+  setMetadata(metadata: NonNullable<FileWrite["metadata"]>): void {
+    try {
+      this.#as(() =>
+        setXattrs(
+          this.#fd,
+          metadata.map(([key, value]) => [METADATA_XATTRS + key, value]),
+        ),
+      );
+    } catch (error) {
+      throw failedWith(error, "ENOTSUP") ? errno("NO_XATTRS") : error;
+    }
   }
 
   async append(bytes: Uint8Array): Promise<void> {
@@ -108,7 +126,7 @@ export class Draft {
 
   /** `wanted` is asked at the last moment, since a freeze may have outlasted the caller. */
   async commit(mode: number | undefined, wanted: () => boolean): Promise<void> {
-    asUser(() => {
+    this.#as(() => {
       const old = modeOf(this.#target) ?? 0;
       setMode(this.#fd, mode ?? ((old & S_IFMT) === S_IFREG ? old & 0o7777 : NEW_FILE_MODE));
     });
@@ -117,11 +135,12 @@ export class Draft {
     const held: number[] = [];
     try {
       // The user may be allowed to write to a folder and not to read it.
-      const folder = asUser(() => reopen(this.#target.folder, O_RDONLY), true);
+      const folder = this.#as(() => reopen(this.#target.folder, O_RDONLY), true);
       held.push(folder);
       await this.#context.freezer.whenThawed(() => {
         if (!wanted()) throw errno("CALLER_LEFT");
-        asUser(() => this.#publish(held));
+        this.#as(() => this.#publish(held));
+        notePublished(this.#target);
       });
       await sync(folder);
     } finally {

@@ -27,9 +27,20 @@ const CAUSES: Record<string, [ErrorCode, string] | undefined> = {
   IN_MEMORY: ["forbidden", "file calls do not write to /dev/shm: use an exec"],
   CALLER_LEFT: ["disconnected", "the caller left"],
   INTO_ITSELF: ["invalid", "a folder cannot be moved into itself"],
+  NO_XATTRS: ["not_supported", "its filesystem cannot hold metadata"],
   NO_NAME: ["invalid", "the path must end in a name"],
   TOO_DEEP: ["too_large", "its folders are nested too deeply: use an exec"],
 };
+
+/** Why a folder inside a watched or listed one may be passed over: it is gone, was replaced, or is closed to the user. */
+export const PASSED_OVER = ["ENOENT", "ENOTDIR", "ELOOP", "EACCES", "ENAMETOOLONG", "IN_PROC"];
+
+export function missedChanges(): SandplaneError {
+  return new SandplaneError(
+    "output_dropped",
+    "changes came faster than they were read, and some are lost: watch again",
+  );
+}
 
 /** For a refusal that the kernel would give in the same case. */
 export function errno(code: string): Error {
@@ -44,6 +55,7 @@ export function failedWith(error: unknown, ...names: string[]): boolean {
 /** What a user is told of a failed system call: their own path, and the cause. */
 export function fileError(error: unknown, path: string): SandplaneError {
   if (error instanceof SandplaneError) return error;
-  const [code, cause] = CAUSES[(error as { code?: string } | undefined)?.code ?? ""] ?? ["internal", messageOf(error)];
-  return new SandplaneError(code, `${path}: ${cause}`);
+  const name = (error as { code?: string } | undefined)?.code ?? "";
+  const [code, cause] = CAUSES[name] ?? ["internal", messageOf(error)];
+  return new SandplaneError(code, `${path}: ${cause}`, /^E[A-Z]+$/.test(name) ? { errno: name } : {});
 }

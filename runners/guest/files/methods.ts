@@ -4,6 +4,11 @@ import type { Handlers } from "../../../protocol/peer.ts";
 import type { GuestContext } from "../context.ts";
 import { fileError } from "./errors.ts";
 
+function subjectOf(params: FileMethods[keyof FileMethods]["params"]): string {
+  if ("from" in params) return `${params.from} to ${params.to}`;
+  return "path" in params ? params.path : params.watcherId;
+}
+
 export function fileMethods(context: GuestContext): Handlers<FileMethods> {
   let handlers: Promise<Handlers<FileMethods>> | undefined;
 
@@ -15,7 +20,7 @@ export function fileMethods(context: GuestContext): Handlers<FileMethods> {
       try {
         return await (await handlers)[name](params, call);
       } catch (error) {
-        throw fileError(error, "from" in params ? `${params.from} to ${params.to}` : params.path);
+        throw fileError(error, subjectOf(params));
       }
     };
 
@@ -30,5 +35,9 @@ export function fileMethods(context: GuestContext): Handlers<FileMethods> {
     "files.move": method("files.move"),
     "files.remove": method("files.remove"),
     "files.watch": method("files.watch"),
+    "files.addWatcher": method("files.addWatcher"),
+    "files.takeEvents": method("files.takeEvents"),
+    "files.follow": method("files.follow"),
+    "files.removeWatcher": method("files.removeWatcher"),
   };
 }

@@ -4,7 +4,7 @@ import { type Call, Channel } from "../../../protocol/call.ts";
 import { SandplaneError } from "../../../protocol/errors.ts";
 import type { ByteRange, FileHead, FileRead } from "../../../protocol/files.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
-import { asUser } from "../user.ts";
+import type { Actor } from "./actor.ts";
 import { errno } from "./errors.ts";
 import { readAt, release } from "./off-thread.ts";
 import { closing, find, fullPath } from "./paths.ts";
@@ -36,8 +36,8 @@ function headOf(fd: number, { path, range, ifMatch, ifRange }: FileRead): FileHe
   return { etag, size, start, length: end - start, partial: true };
 }
 
-export async function readFile(read: FileRead, call: Call): Promise<void> {
-  const fd = asUser(() => openFile(read.path));
+export async function readFile(read: FileRead, call: Call, as: Actor): Promise<void> {
+  const fd = as(() => openFile(read.path));
   try {
     const head = headOf(fd, read);
     const end = head.length > (read.atMost ?? Infinity) ? 0 : head.start + head.length;

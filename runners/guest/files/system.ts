@@ -81,6 +81,8 @@ export interface Status {
   /** With the type's bits. */
   mode: number;
   links: number;
+  uid: number;
+  gid: number;
   size: number;
   allocated: number;
   mtime: Time;
@@ -94,6 +96,8 @@ export function status(fd: number, name: ByteString = ""): Status {
   return {
     mode: answer.readUInt16LE(28),
     links: answer.readUInt32LE(16),
+    uid: answer.readUInt32LE(20),
+    gid: answer.readUInt32LE(24),
     inode: answer.readBigUInt64LE(32),
     size: int64At(40),
     allocated: int64At(48) * 512,

@@ -1,10 +1,11 @@
 import { Turns } from "../../../protocol/async.ts";
 import type { Call } from "../../../protocol/call.ts";
 import { SandplaneError } from "../../../protocol/errors.ts";
-import type { FilePart, UploadRef } from "../../../protocol/files.ts";
+import type { Acting, FilePart, UploadRef } from "../../../protocol/files.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { absolute } from "../../../protocol/paths.ts";
 import type { GuestContext } from "../context.ts";
+import { actorFor } from "./actor.ts";
 import { Draft } from "./draft.ts";
 import { Recent } from "./recent.ts";
 
@@ -36,7 +37,7 @@ export class Uploads {
     this.#context = context;
   }
 
-  async write(part: FilePart, call: Call): Promise<void> {
+  async write(part: FilePart & Acting, call: Call): Promise<void> {
     const upload = this.#find(part);
     upload.mode = part.mode ?? upload.mode;
     let end = part.offset;
@@ -76,10 +77,10 @@ export class Uploads {
     return draft?.size ?? this.#committed.get(key) ?? 0;
   }
 
-  async #begin(upload: Upload, { path, mode }: FilePart): Promise<void> {
+  async #begin(upload: Upload, part: FilePart & Acting): Promise<void> {
     if (upload.draft || this.#open.get(upload.key) !== upload) return;
     await this.#orDrop(upload, async () => {
-      upload.draft = await Draft.begin(this.#context, path, mode);
+      upload.draft = await Draft.begin(this.#context, part, actorFor(part));
     });
   }
 

@@ -1,15 +1,18 @@
 import { closeSync, constants } from "node:fs";
-import type { FileChange } from "../../../protocol/api/files.ts";
 import { sleep } from "../../../protocol/async.ts";
-import { toBytes } from "../../../protocol/bytes.ts";
-import { type Call, Channel } from "../../../protocol/call.ts";
+import type { Call } from "../../../protocol/call.ts";
 import { SandplaneError } from "../../../protocol/errors.ts";
+import type { FileEntry, FileEvent } from "../../../protocol/files.ts";
 import { absolute, childPath } from "../../../protocol/paths.ts";
 import { RESOLVE, realPathOf } from "../../linux/open.ts";
 import type { ByteString } from "../archive/tar/entry.ts";
-import { errno, failedWith } from "./errors.ts";
+import type { Actor } from "./actor.ts";
+import { failedWith, missedChanges, PASSED_OVER } from "./errors.ts";
+import { statFile } from "./info.ts";
 import { IN, Inotify, type Notice } from "./inotify.ts";
 import { closing, findFolder, fullPath, isTemporary } from "./paths.ts";
+import { publicationLists } from "./published.ts";
+import { Recent } from "./recent.ts";
 import { inSlices, type Steps } from "./steps.ts";
 import { asText, listMore, reopen, status, unless } from "./system.ts";
 
@@ -19,8 +22,14 @@ const WATCHED_FOLDERS = 50_000;
 const HELD_CHARACTERS = 2 ** 20;
 /** Lets the kernel merge a burst of writes into one notice. */
 const PAUSE_MS = 5;
-/** Why a folder inside the watched one may be passed over: it is gone, was replaced, or is closed to the user. */
-const PASSED_OVER = ["ENOENT", "ENOTDIR", "ELOOP", "EACCES", "ENAMETOOLONG", "IN_PROC"];
+
+export interface WatchSpec {
+  path: string;
+  recursive: boolean;
+  /** Tells a `FileEvent` in place of a `FileChange`. */
+  exact?: boolean;
+  details?: boolean | undefined;
+}
 
 interface Folder {
   watch: number;
@@ -42,19 +51,20 @@ function isNameless({ realPath }: Folder, name: ByteString): boolean {
 
 /** Turns the kernel's notices about one folder, or one tree, into changes. */
 class Watch {
+  readonly published = new Recent<true>();
   readonly #inotify: Inotify;
   readonly #path: string;
-  readonly #recursive: boolean;
+  readonly #spec: WatchSpec;
   readonly #folders = new Map<number, Folder>();
   #top: Folder | undefined;
   #lines: string[] = [];
   #characters = 0;
   #replacing = -1;
 
-  constructor(inotify: Inotify, path: string, recursive: boolean) {
+  constructor(inotify: Inotify, spec: WatchSpec) {
     this.#inotify = inotify;
-    this.#path = absolute(path);
-    this.#recursive = recursive;
+    this.#path = absolute(spec.path);
+    this.#spec = spec;
   }
 
   get gone(): boolean {
@@ -66,18 +76,38 @@ class Watch {
     this.#top = yield* this.#add(realPath, this.#path, false);
   }
 
-  *take(notices: Notice[]): Steps<Uint8Array> {
+  *take(notices: Notice[]): Steps<string[]> {
     for (const notice of notices) yield* this.#apply(notice);
-    if (this.#characters > HELD_CHARACTERS) this.#lines.push(lineOf({ type: "overflow", path: this.#path }));
+    if (this.#characters > HELD_CHARACTERS) this.#lines.push(this.#overflow());
     this.#characters = 0;
-    return toBytes(this.#lines.splice(0).join(""));
+    return this.#lines.splice(0);
   }
 
-  #tell(type: FileChange["type"], path: string): void {
-    const line = lineOf({ type, path });
+  /** An exact watch has no way to tell of this but to fail. */
+  #overflow(): string {
+    if (this.#spec.exact) throw missedChanges();
+    return lineOf({ type: "overflow", path: this.#path });
+  }
+
+  #tell(type: FileEvent["type"], path: string): void {
+    const isThere = type !== "removed" && type !== "renamed";
+    const name = path === this.#path ? "." : path.slice(childPath(this.#path, "").length);
+    const entry = this.#spec.details && isThere ? entryAt(path) : undefined;
+    this.#hold(lineOf(this.#spec.exact ? { type, name, entry } : { type, path }));
+  }
+
+  #hold(line: string): void {
     if (line === this.#lines.at(-1)) return;
     this.#characters += line.length;
     if (this.#characters <= HELD_CHARACTERS) this.#lines.push(line);
+  }
+
+  /** `replaces` says that it came by way of a temporary name. */
+  #tellArrival(folder: Folder, name: ByteString, replaces: boolean): void {
+    const path = childPath(folder.path, asText(name));
+    const written = this.#spec.exact ? this.published.delete(childPath(folder.realPath, name)) : replaces;
+    if (!(written && replaces)) this.#tell("created", path);
+    if (written) this.#tell("modified", path);
   }
 
   *#apply({ watch, mask, cookie, name }: Notice): Steps {
@@ -86,7 +116,7 @@ class Watch {
       const before = this.#top;
       yield* this.start();
       this.#forget(before);
-      this.#tell("overflow", this.#path);
+      this.#hold(this.#overflow());
     } else if (folder && !name) {
       if (folder !== this.#top || !(mask & (IN.deleteSelf | IN.moveSelf | IN.ignored))) return;
       this.#tell("removed", this.#path);
@@ -102,13 +132,15 @@ class Watch {
   *#applyIn(folder: Folder, { mask, cookie, name }: Notice): Steps {
     const path = childPath(folder.path, asText(name));
     if (mask & IN.attributes && isNameless(folder, name)) return;
+    if (mask & IN.attributes && this.#spec.exact) return this.#tell("attributes", path);
     if (mask & (IN.modify | IN.attributes)) return this.#tell("modified", path);
     const old = folder.children.get(name);
     if (old) this.#forget(old);
     folder.children.delete(name);
+    if (mask & IN.movedFrom && this.#spec.exact) return this.#tell("renamed", path);
     if (mask & (IN.delete | IN.movedFrom)) return this.#tell("removed", path);
-    this.#tell(cookie === this.#replacing && !(mask & IN.isFolder) ? "modified" : "created", path);
-    if (mask & IN.isFolder && this.#recursive) yield* this.#addChild(folder, name, true);
+    this.#tellArrival(folder, name, cookie === this.#replacing && !(mask & IN.isFolder));
+    if (mask & IN.isFolder && this.#spec.recursive) yield* this.#addChild(folder, name, true);
   }
 
   /** A new folder may have been filled before its watch began, so what is in it is told too. */
@@ -122,9 +154,9 @@ class Watch {
       if (watch === undefined) throw new SandplaneError("too_large", `${this.#path}: has too many folders to watch`);
       folder = { watch, realPath, path, children: new Map() };
       this.#folders.set(watch, folder);
-      for (let listed = this.#recursive && listMore(fd); listed; listed = listMore(fd)) {
+      for (let listed = this.#spec.recursive && listMore(fd); listed; listed = listMore(fd)) {
         for (const { name, isFile } of listed.filter((each) => !isTemporary(each.name))) {
-          if (isNew) this.#tell("created", childPath(path, asText(name)));
+          if (isNew) this.#tellArrival(folder, name, false);
           if (!isFile) names.push(name);
         }
         yield;
@@ -155,22 +187,38 @@ class Watch {
   }
 }
 
-const lineOf = (change: FileChange): string => `${JSON.stringify(change)}\n`;
+const lineOf = (event: object): string => `${JSON.stringify(event)}\n`;
 
-/** Runs until the caller leaves or the folder goes. */
-export async function watchFolder(path: string, recursive: boolean, call: Call): Promise<void> {
-  const inotify = new Inotify();
-  call.onClose(() => inotify.stop());
+function entryAt(path: string): FileEntry | undefined {
   try {
-    const watch = new Watch(inotify, path, recursive);
-    await inSlices(watch.start());
-    await call.send(Channel.data, toBytes("\n"));
-    while (!call.closed) {
-      await call.send(Channel.data, await inSlices(watch.take(await inotify.next())));
-      if (watch.gone) throw errno("ENOENT");
+    return statFile(path, true);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Gives `tell` no lines once it is watching, and then a line for each event. True if it ended because the folder went. */
+export async function watchFolder(
+  spec: WatchSpec,
+  as: Actor,
+  ending: Pick<Call, "closed" | "onClose">,
+  tell: (lines: string[]) => unknown,
+): Promise<boolean> {
+  const inotify = new Inotify();
+  const watch = new Watch(inotify, spec);
+  ending.onClose(() => inotify.stop());
+  if (spec.exact) publicationLists.add(watch.published);
+  try {
+    await inSlices(watch.start(), undefined, false, as);
+    await tell([]);
+    while (!ending.closed && !watch.gone) {
+      const lines = await inSlices(watch.take(await inotify.next()), undefined, false, as);
+      if (lines.length > 0) await tell(lines);
       await sleep(PAUSE_MS);
     }
+    return watch.gone;
   } finally {
+    publicationLists.delete(watch.published);
     await inotify.close();
   }
 }

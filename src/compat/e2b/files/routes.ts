@@ -1,3 +1,39 @@
-import type { DoorRoute } from "../../door.ts";
+import type { SandplaneError } from "../../../../protocol/errors.ts";
+import { sandboxOfPass, sandboxPass } from "../../../access/passes.ts";
+import { type Door, type DoorRoute, doorRoute } from "../../door.ts";
+import { isAway } from "../api/away.ts";
+import { e2bError, sandboxDoor } from "../doors.ts";
+import { download } from "./download.ts";
+import { filesystemRoutes } from "./filesystem.ts";
+import { passOfSignature } from "./signed.ts";
+import { upload } from "./upload.ts";
 
-export const e2bFileRoutes: DoorRoute[] = [];
+function statusOf(error: SandplaneError): number {
+  if (isAway(error)) return 502;
+  return error.code === "conflict" && error.details.errno ? 400 : error.status;
+}
+
+const WITH_HEADER = sandboxDoor((error) => e2bError(statusOf(error), error.message));
+const signedWith = new WeakMap<Request, string>();
+
+/** A request with a signed URL acts as the pass that signed it. */
+const FILES_DOOR: Door = {
+  ...WITH_HEADER,
+  async credential(context) {
+    if (context.req.header("x-access-token")) return WITH_HEADER.credential(context);
+    const pass = await passOfSignature(context);
+    signedWith.set(context.req.raw, pass);
+    return sandboxPass(context.env, "spe", pass);
+  },
+  sandboxId: (context) => WITH_HEADER.sandboxId(context) ?? sandboxOfPass(signedWith.get(context.req.raw) ?? ""),
+};
+
+export const e2bFileRoutes: DoorRoute[] = [
+  doorRoute(FILES_DOOR, { method: "get", path: "/files", action: "files.read", kind: "read", scope: "read" }, download),
+  doorRoute(
+    FILES_DOOR,
+    { method: "post", path: "/files", action: "files.write", kind: "change", scope: "write" },
+    upload,
+  ),
+  ...filesystemRoutes,
+];
