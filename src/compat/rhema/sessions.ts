@@ -10,6 +10,7 @@ import type { HttpContext } from "../../http/enter.ts";
 import { requireScope } from "../../policy/policy.ts";
 import { createSandbox } from "../../sandboxes/create.ts";
 import { listSandboxes, rememberedAddress } from "../../sandboxes/lookup.ts";
+import { isAway } from "../e2b/api/away.ts";
 
 export interface Session {
   name: string;
@@ -56,8 +57,8 @@ export async function inSession<T>(session: Session, work: (sandboxId: string) =
   try {
     if (remembered && rememberedAddress(caller, remembered)) return await workIn(remembered);
   } catch (error) {
-    // It has expired, or another isolate has deleted it. A file that is not found has the same code.
-    if (!hasCode(error, "not_found") || !error.message.startsWith(`sandbox ${remembered} is `)) throw error;
+    // It has expired, or another isolate has deleted it.
+    if (!isAway(error) || hasCode(error, "sandbox_paused")) throw error;
   }
   const id = await findOrCreate(session);
   known.set(key, id, Infinity);
