@@ -13,6 +13,7 @@ import { fileRoutes } from "./files/routes.ts";
 import type { HttpContext } from "./http/enter.ts";
 import { openApiDocument } from "./http/openapi.ts";
 import { discardBody } from "./http/parse.ts";
+import { retryHeaders } from "./http/retry.ts";
 import type { Route } from "./http/route.ts";
 import { imageRoutes } from "./images/routes.ts";
 import { policyRoutes } from "./policy/routes.ts";
@@ -44,10 +45,9 @@ async function errorResponse(cause: unknown, { req }: HttpContext): Promise<Resp
   const error = disclose(cause);
   // It fails if the client has gone, and then nobody reads the answer.
   await discardBody(req.raw).catch(() => {});
-  const { retryAfterMs } = error.details;
   const headers = {
     ...(error.code === "unauthorized" && { "www-authenticate": "Bearer" }),
-    ...(retryAfterMs !== undefined && { "retry-after": `${Math.ceil(retryAfterMs / 1000)}` }),
+    ...retryHeaders(error),
   };
   return Response.json({ error }, { status: error.status, headers });
 }

@@ -1,4 +1,4 @@
-import { and, desc, eq, inArray, or, type SQL, sql } from "drizzle-orm";
+import { and, desc, eq, inArray, type SQL, sql } from "drizzle-orm";
 import type { Page } from "../../protocol/api/common.ts";
 import type { CreateSnapshot, Snapshot } from "../../protocol/api/snapshots.ts";
 import { hasCode, SandplaneError } from "../../protocol/errors.ts";
@@ -37,8 +37,12 @@ export async function findSnapshot(caller: Caller, id: string): Promise<Snapshot
   return row;
 }
 
-export const isCalled = (idOrName: string): SQL | undefined =>
-  or(eq(snapshots.id, idOrName), eq(snapshots.name, idOrName));
+export const SNAPSHOT_ID = /^sn[a-z\d]{23}$/;
+
+/** An id never stands for a name, so no snapshot can be named to take another's place. */
+export function isCalled(idOrName: string): SQL {
+  return eq(SNAPSHOT_ID.test(idOrName) ? snapshots.id : snapshots.name, idOrName);
+}
 
 /** Newest first. */
 export function snapshotsCalled(caller: Caller, idOrName: string, limit: number): Promise<SnapshotRow[]> {

@@ -1,8 +1,10 @@
 import { afterAll, beforeAll, describe, it, vi } from "vitest";
 import { visit } from "../previews/support.ts";
+import { startRegistry, type TestRegistry } from "../support/registry.ts";
 import { IS_ROOT } from "../support/runner.ts";
 import { type E2bStack, e2bKey, SDKS, startE2b } from "./support.ts";
 
+let registry: TestRegistry;
 let stack: E2bStack;
 /** Its runner is not root, and its ports are public by default. */
 let other: E2bStack;
@@ -11,9 +13,10 @@ beforeAll(async () => {
   vi.stubEnv("E2B_PUBLIC_TRAFFIC", "true");
   other = await startE2b({ runner: { ordinary: true } });
   vi.unstubAllEnvs();
-  stack = await startE2b();
+  registry = await startRegistry();
+  stack = await startE2b({ runner: { env: registry.runnerEnv } });
 });
-afterAll(() => Promise.all([stack?.stop(), other?.stop()]));
+afterAll(() => Promise.all([stack?.stop(), other?.stop(), registry?.stop()]));
 
 const ALL = "0.0.0.0/0";
 const ECHO_HOST = `python3 -c '
@@ -135,6 +138,15 @@ describe.concurrent.each(SDKS)("E2B's API through the $version SDK", ({ version,
       state: "running",
       lifecycle: { onTimeout: "pause", autoResume: true },
     });
+    for (const wake of [
+      () => auto.commands.run("true"),
+      () => auto.files.write("a", "b"),
+      () => auto.files.read("a"),
+    ]) {
+      await auto.pause();
+      await wake();
+      expect((await auto.getInfo()).state, `${wake}`).toBe("running");
+    }
     await manual.connect();
     expect([await secondsLeft(manual), await secondsLeft(auto)]).toEqual([300, 300]);
   });
@@ -268,6 +280,12 @@ describe.concurrent("E2B's API", () => {
     expect(await Promise.all(["/health", "/v2/sandboxes", "/v1/sandboxes", "/openapi.json"].map(statusOf))).toEqual([
       204, 404, 404, 404,
     ]);
+    await box.files.write("page", "<b>text</b>");
+    const { pathname, search } = new URL(await box.downloadUrl("page"));
+    expect(await at(box, 49_983, {}, pathname + search)).toMatchObject({
+      text: "<b>text</b>",
+      headers: { "content-type": "application/octet-stream" },
+    });
     expect((await stack.api.send("POST", `${native(box).path}/previews`, { port: 49_983 })).status).toBe(400);
   });
 
@@ -288,6 +306,31 @@ describe.concurrent("E2B's API", () => {
     const box = await Sandbox.create({ apiKey: e2bKey(token), network });
     await stack.admin.ok("DELETE", `/v1/tokens/${id}`);
     for (const headers of [{}, pass(box)]) expect((await at(box, 8000, headers)).status).toBe(401);
+  });
+
+  it("takes an image as a template", async ({ expect }) => {
+    const image = await registry.push("team/tool:1", { script: "echo mine >marker" });
+    const box = await Sandbox.create(image);
+    expect([(await box.getInfo()).templateId, (await native(box).exec("cat /marker")).stdout]).toEqual([
+      image,
+      "mine\n",
+    ]);
+    await expect(Sandbox.create(`${registry.host}/team/none`)).rejects.toThrow("not found: it is no snapshot");
+    await expect(box.createSnapshot({ mode: "full" })).rejects.toThrow("holds only files");
+    await expect(box.createSnapshot({ name: "base" })).rejects.toThrow("cannot name");
+  });
+
+  it("ends processes where a resume is to be cold", async ({ expect }) => {
+    const box = await Sandbox.create({ lifecycle: { onTimeout: { action: "pause", mode: "filesystem" } } });
+    const sleepers = () => sh(box, "pgrep -c -x sleep; sleep 1000 >/dev/null 2>&1 &");
+    await sleepers();
+    await box.setTimeout(0);
+    await expect.poll(() => box.isRunning()).toBe(false);
+    await box.connect();
+    expect(await sleepers()).toBe("0\n");
+    await box.pause();
+    await box.connect({ onResume: "reboot" });
+    expect(await sleepers()).toBe("0\n");
   });
 
   it("connects to a native sandbox without giving it an end", async ({ expect }) => {

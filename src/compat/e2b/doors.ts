@@ -2,6 +2,7 @@ import { SandplaneError } from "../../../protocol/errors.ts";
 import { apiToken } from "../../access/credentials.ts";
 import { type PassKind, sandboxOfPass, sandboxPass } from "../../access/passes.ts";
 import type { HttpContext } from "../../http/enter.ts";
+import { retryHeaders } from "../../http/retry.ts";
 import type { Door } from "../door.ts";
 
 function required({ req }: HttpContext, header: string): string {
@@ -20,7 +21,7 @@ export const API_DOOR: Door = {
   name: "e2b",
   credential: (context) => apiToken(context.env, required(context, "X-API-KEY")),
   sandboxId: ({ req }) => req.param("id"),
-  refusal: ({ status, message }) => e2bError(status, message),
+  refusal: (error) => e2bError(error.status, error.message, retryHeaders(error)),
 };
 
 /** What E2B serves from inside a sandbox. Each of its protocols tells errors in its own way. */

@@ -79,7 +79,9 @@ export const SetTimeout = z.strictObject({ timeout: Timeout });
 export const Refresh = z.strictObject({ duration: Timeout }).partial();
 export const Pause = z.strictObject({ memory: z.boolean() }).partial();
 export const Fork = z.strictObject({ timeout: Timeout, count: z.int().min(1).max(MOST_FORKS) }).partial();
-export const NewSnapshot = z.strictObject({ name: Name, memory: z.boolean() }).partial();
+export const NewSnapshot = z
+  .strictObject({ name: Name, memory: z.literal(false, "not supported by Sandplane: a snapshot holds only files") })
+  .partial();
 
 export async function bodyOf<Schema extends z.ZodType>(
   schema: Schema,

@@ -7,7 +7,14 @@ import type { Caller } from "../../../access/caller.ts";
 import { detailsOf } from "../../../audit/details.ts";
 import { snapshots } from "../../../db/schema.ts";
 import { page, pastCursor } from "../../../http/paging.ts";
-import { deleteSnapshot, isCalled, readyFor, snapshotsCalled, takeSnapshot } from "../../../snapshots/snapshots.ts";
+import {
+  deleteSnapshot,
+  isCalled,
+  readyFor,
+  SNAPSHOT_ID,
+  snapshotsCalled,
+  takeSnapshot,
+} from "../../../snapshots/snapshots.ts";
 import { findExisting } from "./lifecycle.ts";
 import { answerPage, Paging } from "./list.ts";
 import { DEFAULT_TAG, isBuiltIn, noTemplate, withoutDefaultTag } from "./templates.ts";
@@ -24,7 +31,7 @@ function view({ id, name }: { id: string; name: string | null }): object {
 
 export async function snapshot(caller: Caller, id: string, asked: string | undefined): Promise<object> {
   const name = asked && withoutDefaultTag(asked);
-  if (name !== undefined && (!name || isBuiltIn(name)))
+  if (name !== undefined && (!name || isBuiltIn(name) || SNAPSHOT_ID.test(name)))
     throw new SandplaneError("invalid", `name: ${asked} cannot name a snapshot`, { field: "name" });
   caller.note?.({ details: detailsOf({ name }) });
   await findExisting(caller, id);

@@ -2,11 +2,10 @@
 import { SandplaneError } from "../../../../protocol/errors.ts";
 import { fullReference } from "../../../../protocol/images.ts";
 import type { Caller } from "../../../access/caller.ts";
-import { snapshotsCalled } from "../../../snapshots/snapshots.ts";
+import { SNAPSHOT_ID, snapshotsCalled } from "../../../snapshots/snapshots.ts";
 
 export const DEFAULT_TAG = ":default";
 const BUILT_IN = ["base", "code-interpreter-v1"];
-const SNAPSHOT_ID = /^sn[a-z\d]{23}$/;
 
 export function withoutDefaultTag(template: string): string {
   return template.endsWith(DEFAULT_TAG) ? template.slice(0, -DEFAULT_TAG.length) : template;

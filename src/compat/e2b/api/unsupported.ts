@@ -15,6 +15,7 @@ const UNSUPPORTED: Record<string, string[]> = {
   "E2B's secrets are not supported by Sandplane: use its own, at /v1/secrets": [
     ...["get /secrets", "post /secrets", "get /secrets/{secret}", "post /secrets/{secret}", "delete /secrets/{secret}"],
   ],
+  "Metrics of several sandboxes at once are not supported by Sandplane: ask for each": ["get /sandboxes/metrics"],
   "Sandbox logs are not supported by Sandplane: list the sandbox's execs, or read the audit log": [
     ...["get /sandboxes/{id}/logs", "get /v2/sandboxes/{id}/logs"],
   ],
