@@ -1,5 +1,5 @@
 // A run of code is an exec of a program that is built into the guest. So it has an exec's id, journal, spool and policy.
-import type { CodeContext, CreateContext, RunEvent } from "./api/code.ts";
+import type { CodeContext, CreateContext, Language, RunEvent } from "./api/code.ts";
 
 /** Its argument is a context's id, its stdin a `RunInput`, and its stdout a `RunLine` on each line. */
 export const RUN_CODE = "sandplane-run-code";
@@ -8,6 +8,9 @@ export interface RunInput {
   code: string;
   env: Record<string, string>;
 }
+
+/** Each language has a second default context, for clients whose files are in the user's home. */
+export const homeContext = (language: Language): string => `${language}-home`;
 
 export const REFUSALS = ["invalid", "not_found", "not_supported"] as const;
 

@@ -12,7 +12,7 @@ const PROGRAM_FOLDERS = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/
 
 /** What those programs need from `/etc`. None of it says anything about the host's users, network or secrets. */
 const SHARED_ETC =
-  /^(alternatives|ld\.so\.cache|os-release|debian_version|protocols|services|mime\.types|inputrc|terminfo|fonts|magic|crypto-policies|java-\d+-openjdk|python3[\d.]*)$/;
+  /^(alternatives|ld\.so\.cache|os-release|debian_version|protocols|services|mime\.types|inputrc|terminfo|fonts|magic|matplotlibrc|crypto-policies|java-\d+-openjdk|python3[\d.]*)$/;
 const SHARED_TRUST = ["ssl/certs", "ssl/openssl.cnf", "pki/tls/certs", "pki/ca-trust/extracted"];
 
 /** They stand for the programs in the image's id, so that an engine's copy of those does not outlast an upgrade. */

@@ -1,8 +1,8 @@
 import type { CodeContext, Language } from "../../../protocol/api/code.ts";
 import { Turns } from "../../../protocol/async.ts";
-import type { ContextRequest } from "../../../protocol/code.ts";
+import { type ContextRequest, homeContext } from "../../../protocol/code.ts";
 import { messageOf, SandplaneError } from "../../../protocol/errors.ts";
-import { WORKSPACE } from "../../../protocol/guest.ts";
+import { USER, WORKSPACE } from "../../../protocol/guest.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { absolute } from "../../../protocol/paths.ts";
 import { libc } from "../../linux/libc.ts";
@@ -14,7 +14,12 @@ import { DRIVERS } from "./languages.ts";
 
 const REMEMBERED_CHANGES = 256;
 
-const isDefault = (id: string): id is Language => Object.hasOwn(DRIVERS, id);
+const DEFAULTS = (Object.keys(DRIVERS) as Language[]).flatMap((language) => [
+  { id: language, language, cwd: WORKSPACE },
+  { id: homeContext(language), language, cwd: USER.home },
+]);
+
+const defaultOf = (id: string): CodeContext | undefined => DEFAULTS.find((info) => info.id === id);
 const notFound = (id: string): SandplaneError =>
   new SandplaneError("not_found", `there is no context ${id}: contexts last until their sandbox stops`);
 
@@ -60,15 +65,15 @@ export class Contexts {
 
   constructor(execs: Execs) {
     this.#execs = execs;
-    for (const id of ["python", "javascript"]) this.open(id);
   }
 
   /** A language's default context is made when it is first asked for. */
   open(id: string): Context {
     const context = this.#all.get(id);
     if (context) return context;
-    if (!isDefault(id)) throw notFound(id);
-    return this.#add({ id, language: id, cwd: WORKSPACE });
+    const info = defaultOf(id);
+    if (!info) throw notFound(id);
+    return this.#add(info);
   }
 
   async serve(request: ContextRequest): Promise<CodeContext[]> {
@@ -84,7 +89,7 @@ export class Contexts {
   }
 
   #create(info: CodeContext): Context {
-    if ([...this.#all.keys()].filter((id) => !isDefault(id)).length >= LIMITS.codeContexts)
+    if ([...this.#all.keys()].filter((id) => !defaultOf(id)).length >= LIMITS.codeContexts)
       throw new SandplaneError("conflict", `a sandbox has at most ${LIMITS.codeContexts} contexts: delete one`);
     requireFolder(info.cwd);
     return this.#add(info);

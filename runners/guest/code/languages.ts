@@ -38,7 +38,8 @@ __count=0; PROMPT_COMMAND='{ __end $?; } 2>/dev/null'
   request({ code, env, count }) {
     const variables = Object.entries(env).filter(([name]) => /^[a-z_]\w*$/i.test(name));
     const assignments = variables.map(([name, value]) => `${name}=${oneLine(value)} `).join("");
-    return `{ __begin ${count}; } 2>/dev/null; ${assignments}eval -- ${oneLine(code)} </dev/null\n`;
+    // After an unclosed quote, bash misreads the first word of the next line.
+    return `\n{ __begin ${count}; } 2>/dev/null; ${assignments}eval -- ${oneLine(code)} </dev/null\n`;
   },
   missing: "bash: install the package bash",
 };

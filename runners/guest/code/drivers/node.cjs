@@ -4,6 +4,7 @@
   const { Session } = require("node:inspector");
   const modules = require("node:module");
   const { inspect } = require("node:util");
+  const { Script } = require("node:vm");
   const { Worker } = require("node:worker_threads");
 
   const [language, mark] = process.argv.splice(1);
@@ -57,9 +58,24 @@
     return `${code.slice(0, at)}var ${bindings.join(", ") || `{} = ${loaded}`};${code.slice(at + whole.length)}`;
   }
 
+  function parses(code) {
+    try {
+      return Boolean(new Script(`async () => {${code}\n}`));
+    } catch {
+      return false;
+    }
+  }
+
+  /** Evaluated code cannot import by itself. The word is the operator wherever another keyword would not parse. */
+  function withOwnImport(code) {
+    return code.replace(/\bimport(?=\s*\()/g, (word, at) =>
+      parses(`${code.slice(0, at)}export${code.slice(at + word.length)}`) || !parses(code) ? word : "__import",
+    );
+  }
+
   async function evaluate(code) {
     const { result, exceptionDetails: failure } = await post("Runtime.evaluate", {
-      expression: code,
+      expression: withOwnImport(code),
       replMode: true,
       awaitPromise: true,
       objectGroup: "run",
@@ -151,5 +167,6 @@
   });
   process.on("SIGINT", () => {});
   process.on("uncaughtException", (error) => console.error("Uncaught", error));
+  Object.defineProperty(globalThis, "__import", { value: (name, options) => import(name, options) });
   globalThis.display = (data) => tell({ type: "result", main: false, data });
 })();

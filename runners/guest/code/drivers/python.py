@@ -10,7 +10,8 @@ PIECE, TEXT, CELLS, JSON_BYTES = 4000, 65536, 100_000, 1 << 20
 try:
     from ipykernel.kernelapp import IPKernelApp
     from IPython.core.formatters import JSONFormatter
-    from jupyter_client import BlockingKernelClient
+    from jupyter_client.session import Session
+    import zmq
 except ImportError:
     sys.exit(127)
 
@@ -50,10 +51,35 @@ def add_formats(display):
         display.formatters["application/json"].for_type(kind, as_json)
 
 
+class Client:
+    """Plain sockets, because jupyter_client's own client patches asyncio for the whole process."""
+
+    def __init__(self, app):
+        self.session = Session(key=app.session.key)
+        self.shell, self.iopub = map(zmq.Context().socket, (zmq.DEALER, zmq.SUB))
+        # Past its high-water mark, a socket would drop output.
+        self.iopub.rcvhwm = 0
+        self.iopub.subscribe(b"")
+        self.shell.connect(f"ipc://{app.ip}-{app.shell_port}")
+        self.iopub.connect(f"ipc://{app.ip}-{app.iopub_port}")
+        # Nothing is heard until the subscription has arrived.
+        while self.send("kernel_info_request", {}) and self.shell.poll() and not self.iopub.poll(50):
+            pass
+
+    def send(self, kind, content):
+        while self.shell.poll(0):
+            self.shell.recv_multipart()
+        return self.session.send(self.shell, kind, content)["header"]["msg_id"]
+
+    def receive(self):
+        return self.session.recv(self.iopub, mode=0)[1]
+
+
 def run(client, request):
-    sent = client.execute(request["code"], allow_stdin=False, stop_on_error=False)
+    options = {"silent": False, "store_history": True, "allow_stdin": False, "stop_on_error": False}
+    sent = client.send("execute_request", {"code": request["code"], **options})
     while True:
-        message = client.get_iopub_msg()
+        message = client.receive()
         kind, content = message["msg_type"], message["content"]
         ours = message["parent_header"].get("msg_id") == sent
         if kind == "stream":
@@ -67,18 +93,11 @@ def run(client, request):
         elif ours and kind == "execute_input":
             tell({"type": "running", "pid": os.getpid()})
         elif ours and content.get("execution_state") == "idle":
-            while client.shell_channel.msg_ready():
-                client.get_shell_msg()
             return
 
 
 def serve(app, folder):
-    client = BlockingKernelClient()
-    client.load_connection_info(app.get_connection_info())
-    # Past its high-water mark, a socket would drop output.
-    client.context.rcvhwm = 0
-    client.start_channels(stdin=False, hb=False, control=False)
-    client.wait_for_ready()
+    client = Client(app)
     shutil.rmtree(folder, ignore_errors=True)
     for request in map(json.loads, requests):
         before = {name: os.environ.get(name) for name in request["env"]}

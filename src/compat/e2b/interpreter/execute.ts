@@ -1,4 +1,5 @@
 import type { CreateRun } from "../../../../protocol/api/code.ts";
+import { SandplaneError } from "../../../../protocol/errors.ts";
 import type { Caller } from "../../../access/caller.ts";
 import { RunDecoder } from "../../../code/events.ts";
 import { interruptRun, openRun, startRun } from "../../../code/runs.ts";
@@ -25,6 +26,9 @@ export async function execute(caller: Caller, sandboxId: string, request: Create
     const send = (messages: object[]): Promise<void> => write(linesOf(messages));
     const keepAlive = setInterval(() => send([{ type: "keepalive" }]).catch(() => reader.close()), KEEP_ALIVE_MS);
     const decoder = new RunDecoder((event) => {
+      // No kernel told this end, so the sandbox has gone. The SDK learns of that from a cut connection.
+      if (event.type === "end" && event.status === "kernel_died" && event.executionCount === null)
+        throw new SandplaneError("sandbox_stopped", "the sandbox ended during the run");
       begun = true;
       accepted.resolve();
       return send(event.type === "accepted" ? [{ type: "keepalive" }] : messagesOf(event));

@@ -1,12 +1,15 @@
 import { z } from "zod";
 import { ContextId, CreateRun, Language } from "../../../../protocol/api/code.ts";
 import { Env, FilePath } from "../../../../protocol/api/common.ts";
+import { homeContext } from "../../../../protocol/code.ts";
 import { SandplaneError } from "../../../../protocol/errors.ts";
+import { USER } from "../../../../protocol/guest.ts";
 import { detailsOf, excerpt } from "../../../audit/details.ts";
 import { changeContext, createContext, listContexts } from "../../../code/contexts.ts";
 import { parse, readJson } from "../../../http/parse.ts";
 import { type Door, type DoorInput, type DoorRoute, doorRoute } from "../../door.ts";
 import { sandboxDoor } from "../doors.ts";
+import { resolvePath } from "../files/paths.ts";
 import { execute } from "./execute.ts";
 
 const Execute = z.object({
@@ -22,8 +25,15 @@ const ALIASES = new Map([
   ["ts", "typescript"],
 ]);
 
-function languageOf(name: string | null | undefined): Language | undefined {
-  if (!name) return undefined;
+/** E2B has these from a sandbox's start. */
+const ALWAYS = (["python", "javascript"] as const).map((language) => ({
+  id: homeContext(language),
+  language,
+  cwd: USER.home,
+}));
+
+function languageOf(name: string | null | undefined): Language {
+  if (!name) return "python";
   const plain = name.trim().toLowerCase();
   const { data } = Language.safeParse(ALIASES.get(plain) ?? plain);
   if (data) return data;
@@ -56,13 +66,8 @@ export const e2bInterpreterRoutes: DoorRoute[] = [
     async ({ caller, sandboxId, context }) => {
       const { code, context_id, language, env_vars } = parse(Execute, await readJson(context.req.raw), "body");
       if (context_id && language) throw new SandplaneError("invalid", "give either language or context_id");
-      const run = {
-        code,
-        contextId: context_id ?? undefined,
-        language: languageOf(language),
-        env: env_vars ?? undefined,
-      };
-      return execute(caller, sandboxId, run);
+      const contextId = context_id || homeContext(languageOf(language));
+      return execute(caller, sandboxId, { code, contextId, env: env_vars ?? undefined });
     },
   ),
   doorRoute(
@@ -70,7 +75,7 @@ export const e2bInterpreterRoutes: DoorRoute[] = [
     { method: "post", path: "/contexts", action: "context.create", ...CHANGE },
     async ({ caller, sandboxId, context }) => {
       const { language, cwd } = parse(NewContext, await readJson(context.req.raw), "body");
-      const asked = { language: languageOf(language), cwd: cwd ?? undefined };
+      const asked = { language: languageOf(language), cwd: resolvePath(cwd ?? "", "user") };
       const made = await createContext(caller, sandboxId, asked);
       caller.note?.({ target: made.id, details: detailsOf(asked) });
       return made;
@@ -79,7 +84,10 @@ export const e2bInterpreterRoutes: DoorRoute[] = [
   doorRoute(
     CONTEXTS,
     { method: "get", path: "/contexts", action: "context.list", kind: "read", scope: "read" },
-    ({ caller, sandboxId }) => listContexts(caller, sandboxId),
+    async ({ caller, sandboxId }) => [
+      ...ALWAYS,
+      ...(await listContexts(caller, sandboxId)).filter(({ id }) => !ALWAYS.some((each) => each.id === id)),
+    ],
   ),
   doorRoute(
     CONTEXTS,
