@@ -68,7 +68,7 @@ class Tally {
     for (const name of unlessGone(() => readdirSync(prefix, "buffer")) ?? []) {
       const stats = unlessGone(() => lstatSync(Buffer.concat([prefix, name])));
       if (stats && stats.ctimeMs >= sinceMs) this.#add(stats);
-      if (stats?.isDirectory()) folders.push(name);
+      if (stats?.isDirectory() && !this.#isMounted(stats)) folders.push(name);
       if (performance.now() < this.#sliceEnd) continue;
       await new Promise(setImmediate);
       this.#sliceEnd = performance.now() + SLICE_MS;
@@ -76,8 +76,12 @@ class Tally {
     return folders;
   }
 
+  #isMounted(stats: Stats): boolean {
+    return this.#mounted.some(({ dev, ino }) => dev === stats.dev && ino === stats.ino);
+  }
+
   #add(stats: Stats): void {
-    if (this.#mounted.some(({ dev, ino }) => dev === stats.dev && ino === stats.ino)) return;
+    if (this.#isMounted(stats)) return;
     if (stats.nlink !== 1 && !stats.isDirectory()) {
       if (this.#seen.has(stats.ino)) return;
       this.#seen.add(stats.ino);

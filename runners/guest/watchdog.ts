@@ -1,4 +1,4 @@
-import { readFileSync, statfsSync } from "node:fs";
+import { existsSync, readFileSync, statfsSync } from "node:fs";
 import type { SandboxLimits } from "../../protocol/api/sandboxes.ts";
 import { sleep } from "../../protocol/async.ts";
 import { boot } from "./boot.ts";
@@ -9,7 +9,12 @@ import { asUser } from "./user.ts";
 
 /** Where the kernel keeps every limit, the watchdog only keeps the workload out of the guest's allowance. */
 const TICK_MS = brief && Object.values(brief.kernel).every(Boolean) ? 200 : 50;
-const IN_MEMORY = { host: [], remote: [], namespaces: ["/dev/shm"], container: ["/dev/shm", "/tmp"] }[boot.mode];
+const IN_MEMORY = {
+  host: [],
+  remote: ["/dev/shm"].filter(existsSync),
+  namespaces: ["/dev/shm"],
+  container: ["/dev/shm", "/tmp"],
+}[boot.mode];
 const GUEST_KB = 16 * 1024;
 const LONGEST_PAUSE_MS = 1000;
 /** The resource limit on processes refuses forks first. The watchdog is for a workload that raised it. */

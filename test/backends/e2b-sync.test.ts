@@ -89,15 +89,19 @@ it("follows no link, and brings back none that leads out, and no setuid bit", as
   expect(treeOf(outside)).toEqual({});
 });
 
-it.each(["../outside/file", "/file", "way/file", "long"])("refuses a listing's false entry %s", async (path) => {
-  const listing = [{ path, kind: "file", stamp: "1", size: 1, mode: 0o644, mtimeMs: 0 }];
-  const answer = (text) => (_, call) => call.send(Channel.data, Buffer.from(text));
-  const methods = { scan: answer(JSON.stringify(listing)), read: answer(path === "long" ? "xx" : "x") };
-  const { host, outside, onHost, sync } = pair({ methods: { ...methods, setAside: () => null, put: () => null } });
-  onHost(`ln -s ${outside} way`);
-  await sync().catch(() => {});
-  expect([treeOf(host), treeOf(outside)]).toEqual([{ way: `-> ${outside}` }, {}]);
-});
+it.each(["../outside/file", "/file", "way/file", "long"])(
+  "writes nothing for a listing's false entry %s",
+  async (path) => {
+    const listing = [{ path, kind: "file", stamp: "1", size: 1, mode: 0o644, mtimeMs: 0 }];
+    const answer = (text) => (_, call) => call.send(Channel.data, Buffer.from(text));
+    const methods = { scan: answer(JSON.stringify(listing)), read: answer(path === "long" ? "xx" : "x") };
+    const { host, outside, onHost, sync } = pair({ methods: { ...methods, setAside: () => null, put: () => null } });
+    onHost(`ln -s ${outside} way`);
+    const failure = await sync().catch((error) => error.message);
+    expect(failure).toMatch({ long: "longer than was listed", "way/file": "ENOTDIR" }[path] ?? "no folder can hold");
+    expect([treeOf(host), treeOf(outside)]).toEqual([{ way: `-> ${outside}` }, {}]);
+  },
+);
 
 it("fails past either limit before it changes anything", async () => {
   const { host, onHost, inBox, sync } = pair({ syncFiles: 3 });
@@ -114,12 +118,16 @@ it("fails past either limit before it changes anything", async () => {
 });
 
 it("deletes nothing when the mount point itself is moved away", async () => {
-  const { host, box, onHost, sync } = pair();
+  const { host, box, outside, onHost, sync } = pair();
   onHost("echo 1 >a");
   await sync();
   fs.renameSync(box, `${box}.old`);
   await sync();
   for (const folder of [host, box]) expect(treeOf(folder)).toEqual({ a: "1" });
+  fs.rmSync(box, { recursive: true });
+  fs.symlinkSync(outside, box);
+  await expect(sync()).rejects.toThrow("leads through a link");
+  expect(treeOf(host)).toEqual({ a: "1" });
 });
 
 it("ends with equal sides after any changes, with every surviving write on both", async () => {

@@ -29,6 +29,7 @@ interface Note {
   running?: boolean;
   /** Whether a sandbox has had it. */
   used?: boolean;
+  mounted?: boolean;
   /** Unknown while it is being changed. */
   online?: boolean | undefined;
   /** The mounts, until all that the sandbox changed is known to be back. */
@@ -41,6 +42,7 @@ interface Held {
   sandbox?: Sandbox | undefined;
   mounts?: Mounts | undefined;
   peer?: GuestPeer | undefined;
+  keepAlive?: NodeJS.Timeout;
   /** Only other settings can change this, so a repeated delete does not resume the sandbox to find it out again. */
   overLimit?: unknown;
 }
@@ -77,9 +79,8 @@ class E2bBackend implements Backend {
     return this.#inTurn(slot, async (held) => {
       const pairs = shape.mounts.map(pairOf);
       mkdirSync(slot.artifactsFolder, { recursive: true });
-      if (!noteOf(slot).id) held.sandbox = await this.#create(slot, shape);
+      if (!noteOf(slot).id) this.#hold(slot, held, await this.#create(slot, shape));
       const sandbox = await this.#require(slot, held);
-      const isFirst = !noteOf(slot).pairs;
       note(slot, { running: true });
       await this.#installer.install(sandbox);
       const boot: GuestBoot = {
@@ -94,9 +95,9 @@ class E2bBackend implements Backend {
       await runScript(sandbox, this.#installer.agent("start", ...guest));
       held.mounts = this.#mountsOf(slot, sandbox, pairs);
       held.overLimit = undefined;
-      // A sandbox that holds more than can be synced must start, so that its user can make room.
-      if (isFirst) await held.mounts.sync();
-      note(slot, { pairs });
+      // Once it has had its mounts it must start even if they cannot be synced, so that its user can put that right.
+      if (!noteOf(slot).mounted) await held.mounts.sync();
+      note(slot, { pairs, mounted: pairs.length > 0 });
     });
   }
 
@@ -106,9 +107,6 @@ class E2bBackend implements Backend {
       held.mounts ??= this.#mountsOf(slot, sandbox, noteOf(slot).pairs ?? []);
       const peer = await new GuestPeer(held.mounts).dial(sandbox, this.#installer.agent("link"));
       held.peer = peer;
-      const extend = (): unknown => this.#service.pauseIn(sandbox.sandboxId).catch(this.#warn(slot, "keep it alive"));
-      const timer = setInterval(extend, this.#context.settings.e2b.timeoutMs / 4).unref();
-      void peer.gone.then(() => clearInterval(timer));
       return { slot, peer, gone: peer.gone };
     });
   }
@@ -124,6 +122,7 @@ class E2bBackend implements Backend {
     return this.#inTurn(slot, async (held) => {
       held.peer?.close("the guest has gone");
       if (noteOf(slot).running) await this.#settle(slot, held).catch(this.#warn(slot, "finish stopping it"));
+      this.#hold(slot, held, undefined);
     });
   }
 
@@ -186,7 +185,8 @@ class E2bBackend implements Backend {
       throw error;
     } finally {
       await mounts?.close();
-      Object.assign(held, { sandbox: undefined, mounts: undefined, peer: undefined });
+      held.mounts = undefined;
+      this.#hold(slot, held, undefined);
       if (sandbox) await this.#service.pauseIn(sandbox.sandboxId, LINGER_MS).catch(this.#warn(slot, "pause it"));
     }
   }
@@ -194,8 +194,17 @@ class E2bBackend implements Backend {
   /** Always asks, because the service may have paused it since. */
   async #find(slot: Slot, held: Held): Promise<Sandbox | undefined> {
     const { id } = noteOf(slot);
-    held.sandbox = id ? await this.#service.connect(id) : undefined;
+    this.#hold(slot, held, id ? await this.#service.connect(id) : undefined);
     return held.sandbox;
+  }
+
+  /** Its timeout is put off for as long as it is held. */
+  #hold(slot: Slot, held: Held, sandbox: Sandbox | undefined): void {
+    clearInterval(held.keepAlive);
+    held.sandbox = sandbox;
+    if (!sandbox) return;
+    const extend = (): unknown => this.#service.pauseIn(sandbox.sandboxId).catch(this.#warn(slot, "keep it alive"));
+    held.keepAlive = setInterval(extend, this.#context.settings.e2b.timeoutMs / 4).unref();
   }
 
   async #require(slot: Slot, held: Held): Promise<Sandbox> {

@@ -52,7 +52,11 @@ export class Folder implements Side {
 
   async scan(): Promise<Entry[] | null> {
     const { path, only, identity } = this.#place;
-    if (!identity && (await fs.mkdir(path, { recursive: true }))) return null;
+    if (!identity) {
+      const made = await fs.mkdir(path, { recursive: true });
+      if ((await fs.realpath(path)) !== path) throw new Error("its path in the sandbox leads through a link");
+      if (made) return null;
+    }
     const count = tally(this.#place, identity ? "on the runner" : "in the sandbox");
     const entries: Entry[] = [];
     const walk = async (folder: fs.FileHandle, prefix: string, top: BigIntStats): Promise<void> => {

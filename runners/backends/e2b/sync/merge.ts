@@ -62,7 +62,7 @@ async function round(sides: Sides, agreed: Agreed, writable: boolean): Promise<b
   let settled = setAside.size === 0;
   let failure: Error | undefined;
   const failed = (path: string) => (error: unknown) => {
-    const cause = (error as { code?: string }).code?.match(/^E[A-Z]+$/) ?? messageOf(error);
+    const cause = messageOf(error).replace(/, \w+ '\/proc\/.*/s, "");
     failure ??= new Error(`${Buffer.from(path, "latin1")}: ${cause}`);
   };
   for (const step of steps.toReversed()) {
