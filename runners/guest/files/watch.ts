@@ -11,7 +11,7 @@ import { failedWith, missedChanges, PASSED_OVER } from "./errors.ts";
 import { statFile } from "./info.ts";
 import { IN, Inotify, type Notice } from "./inotify.ts";
 import { closing, findFolder, fullPath, isTemporary } from "./paths.ts";
-import { publicationLists } from "./published.ts";
+import { publicationKey, publicationLists } from "./published.ts";
 import { Recent } from "./recent.ts";
 import { inSlices, type Steps } from "./steps.ts";
 import { asText, listMore, reopen, status, unless } from "./system.ts";
@@ -105,7 +105,7 @@ class Watch {
   /** `replaces` says that it came by way of a temporary name. */
   #tellArrival(folder: Folder, name: ByteString, replaces: boolean): void {
     const path = childPath(folder.path, asText(name));
-    const written = this.#spec.exact ? this.published.delete(childPath(folder.realPath, name)) : replaces;
+    const written = this.#spec.exact ? this.published.delete(publicationKey(folder.realPath, name)) : replaces;
     if (!(written && replaces)) this.#tell("created", path);
     if (written) this.#tell("modified", path);
   }
