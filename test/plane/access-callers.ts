@@ -11,10 +11,11 @@ const AGENT_SCOPES = TENANT_SCOPES.slice(0, 5);
 export function callersOf(stack, { scope, template, sample, inSandbox = template.startsWith(IN_SANDBOX) }) {
   const anonymous = { url: stack.url, raw: (method, path, init) => fetch(stack.url + path, { ...init, method }) };
   const given = (scopes, outcome) => (scope === "any" || scopes.includes(scope) ? outcome : 403);
-  const withScope = (own) => given([own], (sample.onlyScope ?? own) === own ? ALLOWED : 404);
+  const alone = sample.alsoScope ? 403 : ALLOWED;
+  const withScope = (own) => given([own], (sample.onlyScope ?? own) === own ? alone : 404);
   const { bound = inSandbox ? ALLOWED : 403, limited = inSandbox ? 404 : ALLOWED } = sample;
   const { boundElsewhere = inSandbox && bound === ALLOWED ? 404 : bound } = sample;
-  const { stranger = inSandbox || template.includes("{id}") ? 404 : undefined } = sample;
+  const { stranger = inSandbox || template.includes("{id}") ? 404 : null } = sample;
   const strong = { scopes: [scope === "any" ? "approvals" : scope] };
   const revoked = async ({ mint }) => {
     const client = await mint(strong);

@@ -20,7 +20,7 @@ const CONTEXT = { params: { contextId: "python" }, ungated: "it only ends what w
 const BYTES = Buffer.from("text");
 
 const idOf = async (made) => ({ id: (await made).id });
-const snapshot = ({ owner, sandbox }) => idOf(owner.ok("POST", `${sandbox.path}/snapshots`));
+export const snapshot = ({ owner, sandbox }) => idOf(owner.ok("POST", `${sandbox.path}/snapshots`));
 const runner = ({ owner }) => idOf(owner.ok("POST", "/v1/runners", { name: "spare" }));
 const tenant = ({ tenantId }) => ({ id: tenantId });
 

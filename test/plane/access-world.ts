@@ -1,8 +1,10 @@
 import { Scope } from "../../protocol/api/access.ts";
+import { Feature } from "../../protocol/api/runners.ts";
+import { RUN_CODE } from "../../protocol/code.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
 import { mint } from "../policy/support.ts";
 import { probeOf } from "../support/probe.ts";
-import { addStandIn } from "../support/stand-in.ts";
+import { addStandIn, OFFERS } from "../support/stand-in.ts";
 import { fill } from "./routes.ts";
 
 export const TENANT_SCOPES = Scope.options.filter((scope) => scope !== "admin");
@@ -19,27 +21,34 @@ async function addTenant(stack) {
 /** Two tenants, of which the first has a stand-in runner. */
 export async function newWorld(stack) {
   const [own, stranger] = await Promise.all([addTenant(stack), addTenant(stack)]);
-  const runner = await addStandIn(stack, { tenantId: own.tenantId });
+  const offers = { ...OFFERS, features: Feature.options };
+  const runner = await addStandIn(stack, { tenantId: own.tenantId, claims: { offers } });
   const snapshot = { done: true, value: { bytes: 0, sha256: "0".repeat(64) } };
-  const served = { ...runner.usual, "sandbox.snapshot": () => snapshot };
+  const looks = { "sandbox.touch": () => {}, "process.find": () => {} };
+  const served = { ...runner.usual, ...looks, "sandbox.snapshot": () => snapshot };
   const reached = () => Promise.reject(new SandplaneError("conflict", REACHED));
+  // It has no kernel's output to give.
+  served["exec.start"] = (exec, call) =>
+    exec.process.argv?.[0] === RUN_CODE ? reached() : runner.usual["exec.start"](exec, call);
   runner.methods = new Proxy(served, { get: (methods, name) => methods[name] ?? reached });
   return { ...own, stranger, runner };
 }
 
-/** Makes a sandbox and whatever else the sample names. `send` then makes its request as any client. */
-export async function stage(world, { method, template }, sample, settings = {}) {
-  const scene = { ...world, sandbox: await world.owner.create(settings), unique: crypto.randomUUID() };
+async function sendNatively(client, { method, path, body }) {
+  const response = await client.raw(method, path, { body: body instanceof Uint8Array ? body : JSON.stringify(body) });
+  const text = await response.text();
+  return { status: response.status, text, error: response.ok ? undefined : JSON.parse(text).error };
+}
+
+/** Makes a sandbox and whatever else the sample names. `send` then makes its request as any client, through the route's door. */
+export async function stage(world, { method, template, through = sendNatively }, sample, settings = {}) {
+  const [unique, session] = [crypto.randomUUID(), crypto.randomUUID()];
+  const scene = { ...world, sandbox: await world.owner.create({ name: session, ...settings }), unique };
   const resolve = (part) => (typeof part === "function" ? part(scene) : part);
-  const params = { id: scene.sandbox.id, execId: "one", ...(await resolve(sample.params)) };
-  const [path, body] = [`${fill(template, params)}?${sample.query ?? ""}`, resolve(sample.body)];
-  const send = async (client) => {
-    const payload = body instanceof Uint8Array ? body : JSON.stringify(body);
-    const response = await client.raw(method, path, { body: payload });
-    const text = await response.text();
-    return { status: response.status, text, error: response.ok ? undefined : JSON.parse(text).error };
-  };
-  return { ...scene, send };
+  const params = { id: scene.sandbox.id, execId: "one", session, ...(await resolve(sample.params)) };
+  const path = `${fill(template, params)}?${sample.query ?? ""}`;
+  const request = { method, path, body: resolve(sample.body), sandboxId: scene.sandbox.id, sample };
+  return { ...scene, send: (client) => through(client, request) };
 }
 
 /** Reads all that the record holds under some tenants' ids or names, apart from the audit log. */

@@ -11,6 +11,8 @@ export async function routeTable(stack) {
   );
 }
 
+export const nameOf = ({ method, path }) => `${method.toUpperCase()} ${path}`;
+
 export const fill = (template: string, params = {}) =>
   template.replaceAll(/\{(\w+)\}/g, (_, name) => params[name] ?? "nothing");
 

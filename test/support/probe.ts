@@ -14,6 +14,8 @@ export function probeOf(stack) {
   return {
     seen: () => ask("seen"),
     routes: () => ask("routes"),
+    /** Whether or not the API would give that token one. */
+    pass: (kind: string, sandboxId: string, actor: string) => ask("pass", [kind, sandboxId, actor]),
     sql: (sql: string, ...values: unknown[]) => ask("sql", [sql, ...values]),
     resetHub: (runnerId: string) => ask("abort", runnerId),
     /** Runs a hub's alarm now, and says whether it was set again. */

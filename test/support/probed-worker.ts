@@ -1,5 +1,6 @@
 // The product's Worker, wrapped so that tests can see and disturb what the API does not show.
 // On local workerd the Worker and its hubs share one isolate, and so these variables.
+import { issuePass } from "../../src/access/passes.ts";
 import { app } from "../../src/app.ts";
 import product, { Hub as ProductHub } from "../../src/index.ts";
 
@@ -89,6 +90,7 @@ export class Hub extends ProductHub {
 const PROBES = {
   seen: () => seen,
   routes: () => app.routes.map(({ method, path }) => `${method} ${path}`),
+  pass: (env, asked) => issuePass(env, ...asked),
   set: (_, change) => Object.assign(faults, change),
   sql: async (env, [sql, ...values]) =>
     (
