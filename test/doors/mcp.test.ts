@@ -2,12 +2,14 @@ import { createServer } from "node:http";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { BIN, startCli } from "../clients/cli.ts";
+import { needKernels } from "../code/support.ts";
 import { team } from "../policy/support.ts";
 import { atOnce, PROBED_WORKER } from "../support/fixture.ts";
 import { probeOf } from "../support/probe.ts";
 import { startStack } from "../support/stack.ts";
 import { connectMcp, followHints, hintIn, mcpOverHttp } from "./support.ts";
 
+needKernels();
 const stack = await startStack({ main: PROBED_WORKER, previewDomain: "localhost" });
 afterAll(() => stack.stop());
 const mcp = await mcpOverHttp(stack);
@@ -87,6 +89,15 @@ describe.concurrent("over HTTP", () => {
     expect(failed).toMatchObject({ isError: true, text: expect.stringContaining("RangeError: no") });
   });
 
+  test("Python's images come back as images, and its tracebacks without colours", async () => {
+    const data = "iVBORw0KGgo=";
+    const code = `display({"image/png": "${data}", "text/plain": "a plot"}, raw=True); 1 / 0`;
+    const { content, text } = await call("run_code", { code });
+    expect(content[1]).toEqual({ type: "image", mimeType: "image/png", data });
+    expect(text).toMatch(/a plot.*ZeroDivisionError: division by zero$/s);
+    expect(text).not.toContain("\x1b");
+  });
+
   test("files and folders are read page by page", async () => {
     await ok("write_file", { path: "pages/text", content: numbers(9000) });
     expect(await followHints(mcp, await ok("read_file", { path: "pages/text" }))).toBe(numbers(9000));
@@ -131,14 +142,22 @@ describe.concurrent("over HTTP", () => {
     expect(await ok("exec", { command: "cat twice; stat -c %a twice" })).toContain("€ €\n750\n");
   });
 
-  test("edits at once all take effect, and none undoes a write", async () => {
-    const lines = (word) => Array.from({ length: 12 }, (_, index) => `${word}${index};`).join("");
-    const edits = (path) => atOnce(12, (at) => call("edit_file", { path, oldText: `a${at};`, newText: `b${at};` }));
-    for (const path of ["edited", "raced"]) await ok("write_file", { path, content: lines("a") });
-    await edits("edited");
-    expect(await ok("read_file", { path: "edited" })).toBe(lines("b"));
-    await Promise.all([edits("raced"), ok("write_file", { path: "raced", content: `${lines("a")}written` })]);
-    expect(await ok("read_file", { path: "raced" })).toMatch(/written$/);
+  test("edits at once all take effect", async () => {
+    const [path, words] = ["edited", (word) => Array.from({ length: 12 }, (_, at) => `${word}${at};`).join("")];
+    await ok("write_file", { path, content: words("a") });
+    await atOnce(12, (at) => ok("edit_file", { path, oldText: `a${at};`, newText: `b${at};` }));
+    expect(await ok("read_file", { path })).toBe(words("b"));
+  });
+
+  test("an edit never undoes a write", async () => {
+    const path = "raced";
+    for (let round = 0; round < 6; round++) {
+      // A large file keeps the edit busy between its read and its end.
+      await ok("exec", { command: `{ echo old; head -c 4000000 /dev/zero; } > ${path}` });
+      const edit = () => ok("edit_file", { path, oldText: "old", newText: "old" });
+      await Promise.all([edit(), edit(), ok("write_file", { path, content: "old, and written" })]);
+      expect((await ok("read_file", { path })).slice(0, 20)).toBe("old, and written");
+    }
   });
 
   test("a preview is the one that the API lists", async () => {

@@ -30,16 +30,14 @@ const DOOR = {
 const ASKING = { path: "/mcp", scope: "any", forBound: true, action: "mcp.request", kind: "look" } as const;
 const POST = { ...ASKING, method: "post" } as const;
 
-const isToolCall = (message: unknown): boolean => (message as { method?: unknown } | null)?.method === "tools/call";
-
 /** The token is checked before the body is read. A tool call comes in by itself, so that it is counted only once. */
 async function admit(context: HttpContext): Promise<{ counted: boolean; answer(): Promise<Response> }> {
   const credential = DOOR.credential(context);
   const caller = await authenticate(context.env, context.req.raw, context.executionCtx, credential);
   const body = await readJson(context.req.raw);
   // The SDK builds hundreds of schemas as it loads, and no other request should wait for that.
-  const { serve } = await import("./server.ts");
-  return { counted: isToolCall(body), answer: () => serve({ context, credential, caller }, body) };
+  const { callsTool, serve } = await import("./server.ts");
+  return { counted: callsTool(body), answer: () => serve({ context, credential, caller }, body) };
 }
 
 async function post(context: HttpContext): Promise<Response> {

@@ -1,6 +1,10 @@
 import { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import { WebStandardStreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/webStandardStreamableHttp.js";
-import { CallToolRequestSchema, ListToolsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
+import {
+  type CallToolRequest,
+  CallToolRequestSchema,
+  ListToolsRequestSchema,
+} from "@modelcontextprotocol/sdk/types.js";
 import { SandplaneError } from "../../../protocol/errors.ts";
 import { callTool, type Visit } from "./call.ts";
 import { patiently } from "./patient.ts";
@@ -18,6 +22,11 @@ const OPTIONS: ConstructorParameters<typeof Server>[1] = {
     },
   },
 };
+
+export function callsTool(body: unknown): boolean {
+  const { method, params } = (body ?? {}) as Partial<CallToolRequest>;
+  return method === "tools/call" && TOOLS.some(({ name }) => name === params?.name);
+}
 
 /** No state is kept, so each request has a server of its own. */
 export async function serve(visit: Visit, body: unknown): Promise<Response> {
