@@ -58,8 +58,9 @@ export class MarkedTrees implements Trees {
         this.#watchdog.start();
         const marked = (): ReturnType<typeof start> => marks.during(mark, () => start({}));
         // Without a user namespace, the kernel would count the processes of that uid all over the host.
-        const counted = boot.mode === "namespaces" || boot.mode === "remote" || brief?.ownUsers;
+        const counted = boot.mode === "namespaces" || brief?.ownUsers;
         const child = counted ? withSoftLimit(RLIMIT_NPROC, this.#pids, marked) : marked();
+        if (boot.mode === "remote") stepAheadOf(child.pid);
         if (!brief || brief.gvisor) return child;
         if (brief.kernel.cpus) stepAheadOf(child.pid);
         offerToOomKiller(child.pid);

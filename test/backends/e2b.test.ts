@@ -120,7 +120,9 @@ function own(it) {
 
   it("is shown by the doctor, which never prints the key", async ({ site, expect }) => {
     const key = `e2b_${"0".repeat(48)}`;
-    const env = { PATH: process.env.PATH, ...settings(), SANDPLANE__E2B__API_KEY: key };
+    // It tries the engines too, and must not find the host's.
+    const noEngine = { SANDPLANE__ENGINE__SOCKET: join(site.stack.folder, "absent.sock") };
+    const env = { PATH: process.env.PATH, ...noEngine, ...settings(), SANDPLANE__E2B__API_KEY: key };
     const args = [join(PACKAGE, "bin/sandplane.js"), "doctor", "--base", join(site.stack.folder, "doctor")];
     const { stdout, stderr } = await promisify(execFile)(process.execPath, args, { env }).catch((error) => error);
     expect(stdout, stderr).toMatch(/e2b: cannot be used\n {2}the E2B service did not create/);
