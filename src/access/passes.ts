@@ -34,7 +34,10 @@ export function sandboxPass(env: Env, kind: PassKind, pass: string): Credential 
       throw new SandplaneError("unauthorized", "the sandbox's access token is not valid");
     return {
       token: tokenWithId(actor === "admin" ? null : actor),
-      bounds: (token) => ({ sandboxId, scopes: INSIDE.filter((scope) => hasScope(token, scope)) }),
+      bounds: (token) => ({
+        sandboxId: token.sandboxId ?? sandboxId,
+        scopes: INSIDE.filter((scope) => hasScope(token, scope)),
+      }),
     };
   };
   return { key: `${kind} ${pass}`, resolve };
