@@ -1,4 +1,4 @@
-import { and, eq, exists, getTableColumns, inArray, notInArray, or, type SQL, sql } from "drizzle-orm";
+import { and, eq, exists, getTableColumns, inArray, notInArray, or, type SQL, type SQLWrapper, sql } from "drizzle-orm";
 import type { Quota } from "../../protocol/api/access.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -26,6 +26,11 @@ export function startAllowanceMs(row: Pick<SandboxRow, "origin" | "generation">)
   return needsFilling(row) ? LIMITS.prepareMs : LIMITS.startMs;
 }
 
+/** A start at another service has an upload to wait for. */
+function startByOn(isolation: SQLWrapper, usual: number): SQL {
+  return sql`max(${usual}, iif(${isolation} = 'e2b', ${Date.now() + LIMITS.remoteStartMs}, 0))`;
+}
+
 function withinQuota(db: Database, row: Unplaced, need: Need): SQL {
   return exists(
     db
@@ -37,7 +42,7 @@ function withinQuota(db: Database, row: Unplaced, need: Need): SQL {
 
 /** Quota check, placement and insert in one statement, so concurrent creates cannot pass a limit together. */
 export async function admit(db: Database, row: Unplaced): Promise<SandboxRow | undefined> {
-  const placed: Record<string, SQL> = placedColumns(row);
+  const placed: Record<string, SQL> = { ...placedColumns(row), startBy: startByOn(runners.isolation, row.startBy) };
   const values = Object.entries(getTableColumns(sandboxes)).map(
     ([key, column]) => sql`${placed[key] ?? sql.param(row[key as keyof Unplaced], column)}`,
   );
@@ -61,7 +66,11 @@ export async function placeAgain(db: Database, row: SandboxRow): Promise<Sandbox
     .limit(1);
   const [moved] = await db
     .update(sandboxes)
-    .set({ ...placedColumns(row), passedOver, startBy: Date.now() + startAllowanceMs(row) })
+    .set({
+      ...placedColumns(row),
+      passedOver,
+      startBy: startByOn(runners.isolation, Date.now() + startAllowanceMs(row)),
+    })
     .from(runners)
     .where(and(eq(sandboxes.id, row.id), eq(sandboxes.runnerId, row.runnerId), STARTING, eq(runners.id, best)))
     .returning();
@@ -92,7 +101,7 @@ export async function readmit(
       state: "starting",
       fallback,
       generation: Math.max(row.generation, generation) + 1,
-      startBy: Date.now() + LIMITS.startMs,
+      startBy: startByOn(sandboxes.isolation, Date.now() + LIMITS.startMs),
     })
     .where(and(eq(sandboxes.id, row.id), eq(sandboxes.generation, row.generation), LIVE, fits))
     .returning();

@@ -127,7 +127,8 @@ export function fitsRunner(row: Unplaced): SQL | undefined {
 }
 
 /** Online before reconnecting, isolating before not, the tenant's own before shared, and then the emptiest. */
-export const BEST_FIRST = sql`${runners.state} != 'online', ${runners.isolation} = 'host', ${runners.tenantId} IS NULL,
+export const BEST_FIRST = sql`${runners.state} != 'online', ${runners.isolation} = 'host',
+  ${runners.isolation} = 'e2b', ${runners.tenantId} IS NULL,
   max(1.0 * ${runners.usedMemoryMb} / ${runners.maxMemoryMb}, 1.0 * ${runners.usedMillicpus} / ${runners.maxMillicpus})`;
 
 export async function requireNetwork(db: Database, runnerId: string, network: Network): Promise<void> {

@@ -63,6 +63,14 @@ describe.concurrent("placement by what runners offer", () => {
     );
   });
 
+  test("an e2b runner takes only what the others have no room for", async ({ expect }) => {
+    const { add, create } = await fleet();
+    await add({ isolation: "e2b" });
+    await add({ capacity: { sandboxes: 2, cpus: 2, memoryMb: 1024 } });
+    const placed = [await create(), await create(), await create()].map(({ body }) => body.isolation);
+    expect(placed).toEqual(["bubblewrap", "bubblewrap", "e2b"]);
+  });
+
   test("the host backend needs the caller's consent, comes last, and says why it is used", async ({ expect }) => {
     const { api, add, create } = await fleet();
     await add({ isolation: "host", offers: { fallbackReason: "bubblewrap: not installed" } });
