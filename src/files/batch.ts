@@ -7,6 +7,7 @@ import type { Caller } from "../access/caller.ts";
 import { gate, needsApproval } from "../approvals/gate.ts";
 import { refuseOversized } from "../http/parse.ts";
 import type { Chunks } from "../http/stream.ts";
+import { applyFileRules } from "../policy/policy.ts";
 import { inSandbox } from "../sandboxes/start.ts";
 import { FileStream } from "./stream.ts";
 import { HELD_BODY_BYTES } from "./write.ts";
@@ -78,7 +79,9 @@ export async function writeFiles(
       if (writes.length === WRITES_AT_ONCE) await writes.shift();
       if (bytes instanceof Uint8Array) {
         const write = attempt(() =>
-          inSandbox(caller, shared.sandboxId, (runner) => runner.request("files.write", params, bytes)),
+          inSandbox(caller, shared.sandboxId, (runner, { rules }) =>
+            runner.request("files.write", applyFileRules(rules, params), bytes),
+          ),
         );
         write.catch(() => {});
         writes.push(write);

@@ -5,6 +5,7 @@ import type { RunnerMethods } from "../../protocol/link.ts";
 import type { Caller } from "../access/caller.ts";
 import { gate } from "../approvals/gate.ts";
 import { streamResponse } from "../http/stream.ts";
+import { applyFileRules } from "../policy/policy.ts";
 import { inSandbox } from "../sandboxes/start.ts";
 import { FileStream } from "./stream.ts";
 
@@ -18,7 +19,10 @@ export async function ask<Name extends keyof RunnerFileMethods>(
   method: Name,
   params: RunnerMethods[Name]["params"],
 ): Promise<RunnerMethods[Name]["result"]> {
-  return (await inSandbox(caller, params.sandboxId, (runner) => runner.request(method, params))).result;
+  const { result } = await inSandbox(caller, params.sandboxId, (runner, { rules }) =>
+    runner.request(method, applyFileRules(rules, params)),
+  );
+  return result;
 }
 
 /** The ids differ between two sends of one change, and say nothing of what it does. */
@@ -64,8 +68,8 @@ export async function changeTree<Name extends "files.move" | "files.remove">(
   params: RunnerMethods[Name]["params"],
 ): Promise<FileEntry | null> {
   await gateChange(caller, method, params);
-  return inSandbox(caller, params.sandboxId, (runner) =>
-    runner.poll<"files.move" | "files.remove">(method, params, Date.now() + LIMITS.prepareMs),
+  return inSandbox(caller, params.sandboxId, (runner, { rules }) =>
+    runner.poll<"files.move" | "files.remove">(method, applyFileRules(rules, params), Date.now() + LIMITS.prepareMs),
   );
 }
 

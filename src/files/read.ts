@@ -8,6 +8,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { Caller } from "../access/caller.ts";
 import { BYTES } from "../http/route.ts";
 import { RAW_HEADERS, streamResponse, type Write } from "../http/stream.ts";
+import { applyFileRules } from "../policy/policy.ts";
 import { inSandbox } from "../sandboxes/start.ts";
 import { parseRange, parseTags } from "./range.ts";
 import { FileStream } from "./stream.ts";
@@ -51,8 +52,8 @@ async function copy(stream: FileStream<"files.read">, read: Read, head: FileHead
 }
 
 async function answer(caller: Caller, read: Read, headOnly: boolean): Promise<Response> {
-  const { output } = await inSandbox(caller, read.sandboxId, (runner) =>
-    runner.request("files.read", { ...read, atMost: headOnly ? 0 : INLINE_READ_BYTES }),
+  const { output } = await inSandbox(caller, read.sandboxId, (runner, { rules }) =>
+    runner.request("files.read", { ...applyFileRules(rules, read), atMost: headOnly ? 0 : INLINE_READ_BYTES }),
   );
   const found = headOf(output[Channel.stdout]);
   if (headOnly) return new Response(null, answerFor(found));

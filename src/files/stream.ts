@@ -6,19 +6,22 @@ import type { Caller } from "../access/caller.ts";
 import { type Chunks, sendChunks } from "../http/stream.ts";
 import { answered } from "../hub/answered.ts";
 import { Patience, type RunnerClient } from "../hub/client.ts";
+import { applyFileRules, type Rules } from "../policy/policy.ts";
 import { inSandbox } from "../sandboxes/start.ts";
 
 /** A streaming call into a sandbox, whose first chunk shows that it has begun. */
 export class FileStream<Name extends keyof RunnerFileMethods> {
   readonly #runner: RunnerClient;
+  readonly #rules: Rules;
   readonly #method: Name;
   readonly #patience = new Patience();
   #call: Call | undefined;
   #first = NO_BYTES;
   #closed = false;
 
-  private constructor(runner: RunnerClient, method: Name, signal: AbortSignal) {
+  private constructor(runner: RunnerClient, rules: Rules, method: Name, signal: AbortSignal) {
     this.#runner = runner;
+    this.#rules = rules;
     this.#method = method;
     this.#closed = signal.aborted;
     signal.addEventListener("abort", () => this.close());
@@ -30,8 +33,8 @@ export class FileStream<Name extends keyof RunnerFileMethods> {
     method: Name,
     params: RunnerMethods[Name]["params"],
   ): Promise<FileStream<Name>> {
-    return inSandbox(caller, params.sandboxId, async (runner) => {
-      const stream = new FileStream(runner, method, caller.signal);
+    return inSandbox(caller, params.sandboxId, async (runner, { rules }) => {
+      const stream = new FileStream(runner, rules, method, caller.signal);
       await stream.#attach(params).catch((error) => stream.resume(error, params));
       return stream;
     });
@@ -69,7 +72,7 @@ export class FileStream<Name extends keyof RunnerFileMethods> {
   }
 
   async #attach(params: RunnerMethods[Name]["params"]): Promise<void> {
-    this.#call = await this.#runner.open(this.#method, params);
+    this.#call = await this.#runner.open(this.#method, applyFileRules(this.#rules, params));
     if (this.#closed) this.#call.cancel();
     this.#first = (await answered(this.#call.read()))?.bytes ?? NO_BYTES;
     this.#patience.reset();

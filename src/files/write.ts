@@ -7,6 +7,7 @@ import type { Caller } from "../access/caller.ts";
 import { needsApproval } from "../approvals/gate.ts";
 import { readBytes } from "../http/parse.ts";
 import { chunksOf } from "../http/stream.ts";
+import { applyFileRules } from "../policy/policy.ts";
 import { inSandbox } from "../sandboxes/start.ts";
 import { gateChange } from "./files.ts";
 import { FileStream } from "./stream.ts";
@@ -40,7 +41,9 @@ async function send<Name extends "files.write" | "files.writePart">(
     throw new SandplaneError("invalid", "the request's body was cut short");
   });
   await gateChange(caller, method, params, bytes);
-  await inSandbox(caller, params.sandboxId, (runner) => runner.request(method, params, bytes));
+  await inSandbox(caller, params.sandboxId, (runner, { rules }) =>
+    runner.request(method, applyFileRules(rules, params), bytes),
+  );
 }
 
 export async function writeFile(

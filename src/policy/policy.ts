@@ -11,6 +11,7 @@ import {
 } from "../../protocol/api/sandboxes.ts";
 import { canonical } from "../../protocol/canonical.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
+import type { Acting } from "../../protocol/files.ts";
 import { SYSTEM_PATH } from "../../protocol/guest.ts";
 import { fullReference } from "../../protocol/images.ts";
 import { argvOf } from "./tools.ts";
@@ -218,6 +219,13 @@ export function applyRules(
   if (!tool) throw new SandplaneError("invalid", `tool: ${offered}`, { field: "tool" });
   // The usual PATH starts in the sandbox's home, where a written file could stand in for the tool.
   return { ...rest, argv: argvOf(tool, params ?? {}), env: { PATH: toolPath } };
+}
+
+/** Where only tools run, a file call has the user's own rights: with root's, it could replace a tool's program. */
+export function applyFileRules<Params extends object>({ tools }: Rules, params: Params & Acting): Params {
+  if (!tools) return params;
+  if (params.user === "root") throw locked("user", "this sandbox runs only its tools, so file calls cannot be root's");
+  return params.pastModes ? { ...params, pastModes: false } : params;
 }
 
 /** What listens on a port may do anything that it is asked, and not only what a tool does. */

@@ -325,6 +325,26 @@ describe.concurrent("E2B's files by plain HTTP", () => {
     expect((await files({ path: "f" }, {}, box)).status).toBe(502);
   });
 
+  it.skipIf(!IS_ROOT)(
+    "cannot replace a tool's program with root's rights (needs a root runner)",
+    async ({ expect }) => {
+      const profile = { allowRoot: true, readOnlyRoot: false, tools: { uname: { argv: ["uname"] } } };
+      await stack.admin.ok("PUT", "/v1/profiles/rooted-tools", profile);
+      const { id } = await stack.api.create({ profile: "rooted-tools" });
+      const box = await current.Sandbox.connect(id, stack.options);
+      const path = "/usr/local/bin/uname";
+      expect((await post({ path: "own" }, "x", {}, box)).status).toBe(200);
+      for (const body of ["x", Buffer.alloc(2 * MiB)])
+        for (const username of ["user", "root"])
+          expect((await post({ path, username }, body, {}, box)).status).toBe(403);
+      await expect(box.files.rename("own", path)).rejects.toThrow(/permission/i);
+      await expect(box.files.read("/etc/shadow", { user: "root" })).rejects.toThrow(/only its tools/);
+      const move = { from: `${HOME}/own`, to: path, user: "root" };
+      await expect(stack.api.ok("POST", `/v1/sandboxes/${id}/files/move`, move)).rejects.toThrow(/only its tools/);
+      expect(await box.files.exists(path)).toBe(false);
+    },
+  );
+
   it("keeps to the profile, the disk limit, the token and its tier", async ({ expect }) => {
     const mint = (fields) => stack.admin.ok("POST", "/v1/tokens", { name: "limited", ...fields });
     const connect = (id, { token }) => current.Sandbox.connect(id, { ...stack.options, apiKey: e2bKey(token) });
