@@ -63,6 +63,17 @@ describe.concurrent("E2B's code interpreter", () => {
     expect((await sandbox.runCode("echo $x", { language })).logs.stdout).toEqual(["kept\n"]);
   });
 
+  test("code and context calls wake a sandbox that has auto-resume", async ({ expect }) => {
+    const napper = await Sandbox.create({ ...stack.options, lifecycle: { onTimeout: "pause", autoResume: true } });
+    const waking = (call) => napper.pause().then(call) as Promise<never>;
+    const context = await waking(() => napper.createCodeContext({ language: "bash" }));
+    await napper.runCode("x=kept", { context });
+    expect(await waking(() => napper.runCode("echo $x", { context }))).toMatchObject({ logs: { stdout: ["kept\n"] } });
+    expect(await waking(() => napper.listCodeContexts())).toContainEqual(context);
+    await waking(() => napper.removeCodeContext(context));
+    expect(await napper.listCodeContexts()).not.toContainEqual(context);
+  });
+
   test("the traffic token cannot run code", async ({ expect }) => {
     for (const header of ["X-Access-Token", "E2B-Traffic-Access-Token"]) {
       const headers = { [header]: sandbox.trafficAccessToken, "E2b-Sandbox-Id": sandbox.sandboxId };

@@ -278,19 +278,20 @@ describe.concurrent("the wire", () => {
 });
 
 describe.concurrent("a sandbox that is away", () => {
-  test("is a timeout when paused or killed, and keeps its processes through a pause", async ({ expect }) => {
+  test("is not running when paused or killed, and keeps its processes through a pause", async ({ expect }) => {
     const sandbox = await current.Sandbox.create();
     const { commands } = sandbox;
     const handle = await commands.run("cat", { ...background, stdin: true });
     const calls = [() => commands.run("true"), () => commands.list(), () => handle.kill(), () => commands.connect(1)];
+    calls.push(() => sandbox.files.read("any") as never);
     await sandbox.pause();
-    for (const call of calls) expect(await failure(call())).toBeInstanceOf(current.TimeoutError);
+    for (const call of calls) expect(await failure(call())).toBeInstanceOf(current.SandboxNotRunningError);
     await sandbox.connect();
     await handle.sendStdin("back");
     await handle.closeStdin();
     expect((await handle.wait()).stdout).toBe("back");
     await sandbox.kill();
-    for (const call of calls) expect(await failure(call())).toBeInstanceOf(current.TimeoutError);
+    for (const call of calls) expect(await failure(call())).toBeInstanceOf(current.SandboxNotRunningError);
   });
 
   test("resumes for a command, if it has auto-resume", async ({ expect }) => {

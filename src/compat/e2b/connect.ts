@@ -9,7 +9,7 @@ import type { HttpContext } from "../../http/enter.ts";
 import { fromBase64, parse, readJson } from "../../http/parse.ts";
 import { streamResponse } from "../../http/stream.ts";
 import { type DoorInput, type DoorRoute, type DoorSpec, doorRoute } from "../door.ts";
-import { autoResuming, isAway } from "./api/away.ts";
+import { autoResuming, awayMessage, isAway } from "./api/away.ts";
 import { sandboxDoor } from "./doors.ts";
 import { END, envelope, messagesOf } from "./envelopes.ts";
 
@@ -67,7 +67,7 @@ export function deadlineExceeded(): ConnectError {
 }
 
 function bodyOf(error: SandplaneError): { code: ConnectCode; message: string } {
-  if (isAway(error)) return { code: "unavailable", message: error.message };
+  if (isAway(error)) return { code: "unavailable", message: awayMessage(error) };
   const code = error instanceof ConnectError ? error.connectCode : (CODES[error.code] ?? "internal");
   return { code, message: error.message };
 }

@@ -4,6 +4,7 @@ import { type PassKind, sandboxOfPass, sandboxPass } from "../../access/passes.t
 import type { HttpContext } from "../../http/enter.ts";
 import { retryHeaders } from "../../http/retry.ts";
 import type { Door } from "../door.ts";
+import { awayMessage, isAway } from "./api/away.ts";
 
 function required({ req }: HttpContext, header: string): string {
   const value = req.header(header);
@@ -14,6 +15,12 @@ function required({ req }: HttpContext, header: string): string {
 /** E2B's errors have their status as a numeric code. */
 export function e2bError(code: number, message: string, headers: HeadersInit = {}): Response {
   return Response.json({ code, message }, { status: code, headers });
+}
+
+/** For plain HTTP calls into a sandbox. */
+export function sandboxRefusal(error: SandplaneError): Response {
+  if (isAway(error)) return e2bError(502, awayMessage(error));
+  return e2bError(error.code === "conflict" && error.details.errno ? 400 : error.status, error.message);
 }
 
 /** E2B's REST API. */

@@ -16,6 +16,9 @@ export function isAway(error: unknown): boolean {
   );
 }
 
+/** Without "was not found", the SDK says that the sandbox's state is unknown, and not that it is not running. */
+export const awayMessage = ({ message }: Error): string => `The sandbox was not found running (${message})`;
+
 /** Does `work`, and does it once more if it found the sandbox paused and that has auto-resume. */
 export async function autoResuming<T>(caller: Caller, id: string, work: () => Promise<T>): Promise<T> {
   try {

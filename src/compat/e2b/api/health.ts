@@ -3,10 +3,10 @@ import { RunnerClient } from "../../../hub/client.ts";
 import { rememberedAddress } from "../../../sandboxes/lookup.ts";
 import { liveSandbox } from "../../../sandboxes/start.ts";
 import { doorRoute } from "../../door.ts";
-import { e2bError, sandboxDoor } from "../doors.ts";
-import { autoResuming, isAway } from "./away.ts";
+import { sandboxDoor, sandboxRefusal } from "../doors.ts";
+import { autoResuming } from "./away.ts";
 
-const DOOR = sandboxDoor((error) => e2bError(isAway(error) ? 502 : error.status, error.message));
+const DOOR = sandboxDoor(sandboxRefusal);
 
 export const e2bHealthRoute = doorRoute(
   DOOR,

@@ -1,19 +1,12 @@
-import type { SandplaneError } from "../../../../protocol/errors.ts";
 import { sandboxOfPass, sandboxPass } from "../../../access/passes.ts";
 import { type Door, type DoorRoute, doorRoute } from "../../door.ts";
-import { isAway } from "../api/away.ts";
-import { e2bError, sandboxDoor } from "../doors.ts";
+import { sandboxDoor, sandboxRefusal } from "../doors.ts";
 import { download } from "./download.ts";
 import { filesystemRoutes } from "./filesystem.ts";
 import { passOfSignature } from "./signed.ts";
 import { upload } from "./upload.ts";
 
-function statusOf(error: SandplaneError): number {
-  if (isAway(error)) return 502;
-  return error.code === "conflict" && error.details.errno ? 400 : error.status;
-}
-
-const WITH_HEADER = sandboxDoor((error) => e2bError(statusOf(error), error.message));
+const WITH_HEADER = sandboxDoor(sandboxRefusal);
 const signedWith = new WeakMap<Request, string>();
 
 /** A request with a signed URL acts as the pass that signed it. */

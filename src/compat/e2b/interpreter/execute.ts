@@ -1,10 +1,12 @@
 import type { CreateRun } from "../../../../protocol/api/code.ts";
 import { SandplaneError } from "../../../../protocol/errors.ts";
+import { newId } from "../../../../protocol/ids.ts";
 import type { Caller } from "../../../access/caller.ts";
 import { RunDecoder } from "../../../code/events.ts";
 import { interruptRun, openRun, startRun } from "../../../code/runs.ts";
 import { disclose } from "../../../db/database.ts";
 import { streamResponse } from "../../../http/stream.ts";
+import { autoResuming } from "../api/away.ts";
 import { endingOf, linesOf, messagesOf } from "./lines.ts";
 
 /** Only a write shows that the client has left. */
@@ -12,7 +14,9 @@ const KEEP_ALIVE_MS = 1000;
 
 /** The SDK's timeout only drops the connection, so a run that has lost its client is interrupted. */
 export async function execute(caller: Caller, sandboxId: string, request: CreateRun): Promise<Response> {
-  const ref = { sandboxId, id: (await startRun(caller, sandboxId, request)).id };
+  // One id for both tries, so that one approval covers them.
+  const ref = { sandboxId, id: newId("ex") };
+  await autoResuming(caller, sandboxId, () => startRun(caller, sandboxId, { ...request, id: ref.id }));
   const interrupt = (): void =>
     caller.waitUntil(interruptRun({ ...caller, signal: new AbortController().signal }, ref));
   const reader = await openRun(caller, ref).catch((error) => {

@@ -8,6 +8,7 @@ import { detailsOf, excerpt } from "../../../audit/details.ts";
 import { changeContext, createContext, listContexts } from "../../../code/contexts.ts";
 import { parse, readJson } from "../../../http/parse.ts";
 import { type Door, type DoorInput, type DoorRoute, doorRoute } from "../../door.ts";
+import { autoResuming } from "../api/away.ts";
 import { sandboxDoor } from "../doors.ts";
 import { resolvePath } from "../files/paths.ts";
 import { execute } from "./execute.ts";
@@ -54,7 +55,7 @@ const changing =
   (action: "restart" | "delete") =>
   ({ caller, sandboxId, params }: DoorInput<"{contextId}">): Promise<void> => {
     caller.note?.({ target: excerpt(params.contextId) });
-    return changeContext(caller, sandboxId, params.contextId, action);
+    return autoResuming(caller, sandboxId, () => changeContext(caller, sandboxId, params.contextId, action));
   };
 
 const CHANGE = { kind: "change", scope: "exec" } as const;
@@ -76,7 +77,7 @@ export const e2bInterpreterRoutes: DoorRoute[] = [
     async ({ caller, sandboxId, context }) => {
       const { language, cwd } = parse(NewContext, await readJson(context.req.raw), "body");
       const asked = { language: languageOf(language), cwd: resolvePath(cwd ?? "", "user") };
-      const made = await createContext(caller, sandboxId, asked);
+      const made = await autoResuming(caller, sandboxId, () => createContext(caller, sandboxId, asked));
       caller.note?.({ target: made.id, details: detailsOf(asked) });
       return made;
     },
@@ -84,10 +85,10 @@ export const e2bInterpreterRoutes: DoorRoute[] = [
   doorRoute(
     CONTEXTS,
     { method: "get", path: "/contexts", action: "context.list", kind: "read", scope: "read" },
-    async ({ caller, sandboxId }) => [
-      ...ALWAYS,
-      ...(await listContexts(caller, sandboxId)).filter(({ id }) => !ALWAYS.some((each) => each.id === id)),
-    ],
+    async ({ caller, sandboxId }) => {
+      const listed = await autoResuming(caller, sandboxId, () => listContexts(caller, sandboxId));
+      return [...ALWAYS, ...listed.filter(({ id }) => !ALWAYS.some((each) => each.id === id))];
+    },
   ),
   doorRoute(
     CONTEXTS,
