@@ -345,6 +345,19 @@ describe.concurrent("E2B's files by plain HTTP", () => {
     },
   );
 
+  it("acts on the path and user that were signed, however the query spells or repeats them", async ({ expect }) => {
+    await shared.files.write([
+      { path: "signed", data: "signed" },
+      { path: "unsigned", data: "unsigned" },
+    ]);
+    const twice = (url) => `${url.replace(/([?&])path=/, "$1%70ath=")}&path=${HOME}/unsigned&username=root`;
+    const read = twice(`${await shared.downloadUrl(`${HOME}/signed`)}&%75sername=`);
+    expect(await (await fetch(read)).text()).toBe("signed");
+    const write = twice(`${await shared.uploadUrl("signed")}&%75sername=`);
+    const { body } = await fetch(write, { method: "POST", body: formOf([["any", "new"]]) }).then(answerOf);
+    expect(body).toMatchObject([{ path: `${HOME}/signed` }]);
+  });
+
   it("keeps to the profile, the disk limit, the token and its tier", async ({ expect }) => {
     const mint = (fields) => stack.admin.ok("POST", "/v1/tokens", { name: "limited", ...fields });
     const connect = (id, { token }) => current.Sandbox.connect(id, { ...stack.options, apiKey: e2bKey(token) });
