@@ -5,6 +5,7 @@ import { approvalRoutes } from "./approvals/routes.ts";
 import { auditRoutes } from "./audit/routes.ts";
 import { codeRoutes } from "./code/routes.ts";
 import { doorRoutes, sandboxDoorRoutes } from "./compat/routes.ts";
+import { DASHBOARD_PATHS, serveDashboard } from "./dashboard/routes.ts";
 import { disclose } from "./db/database.ts";
 import { migrate } from "./db/migrate.ts";
 import type { Env } from "./env.ts";
@@ -71,6 +72,8 @@ export const app = serving([...routes, ...doorRoutes]);
 
 /** All that is served of ours beneath the previews' domain. */
 export const sandboxDoors = serving(sandboxDoorRoutes);
+
+for (const path of DASHBOARD_PATHS) app.get(path, serveDashboard);
 
 let document: string | undefined;
 app.get("/openapi.json", (context) => {

@@ -4,6 +4,7 @@ export interface Env {
   DB: D1Database;
   SNAPSHOTS: R2Bucket;
   HUB: DurableObjectNamespace<Hub>;
+  ASSETS: Fetcher;
   ADMIN_TOKEN?: string;
   /** Encrypts what tenants store in confidence. */
   SECRETS_KEY?: string;

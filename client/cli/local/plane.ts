@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { build } from "esbuild";
 import { convertV4MiniflareOptions, Miniflare } from "miniflare";
 import { parse } from "smol-toml";
+import { localAssets } from "./dashboard.ts";
 
 const PACKAGE = join(import.meta.dirname, "../../..");
 
@@ -76,6 +77,7 @@ export async function startPlane({
     durableObjects: Object.fromEntries(
       config.durable_objects.bindings.map(({ name, class_name }) => [name, { className: class_name, useSQLite: true }]),
     ),
+    serviceBindings: { ASSETS: localAssets() },
     modules: true,
     script: await bundle(main ?? join(PACKAGE, config.main)),
     bindings: {
