@@ -157,4 +157,4 @@ export const RUNNER_SAMPLES = {
 };
 
 /** What is served outside the table, to anybody. */
-export const PUBLIC = ["GET /openapi.json"];
+export const PUBLIC = ["GET /", "GET /assets/{name}", "GET /openapi.json"];
