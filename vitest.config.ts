@@ -5,7 +5,7 @@ export default defineConfig({
     include: ["test/**/*.test.ts"],
     globalSetup: "test/support/programs.ts",
     // Every file runs its own workerd, daemons and sandboxes, and spends most of its time waiting for them.
-    maxWorkers: 3,
+    maxWorkers: 4,
     // Watchdogs and deadlines race a shared machine's load. The report names any test that needed its second try.
     retry: process.env.CI ? 1 : 0,
     testTimeout: 90_000,
