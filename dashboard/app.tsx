@@ -1,5 +1,6 @@
 import { type ReactNode, useCallback, useState } from "react";
 import { Link, Route, Switch, useLocation } from "wouter";
+import { SignIn } from "./frame/sign-in.tsx";
 import { SessionProvider } from "./session.tsx";
 import { Empty } from "./ui/notes.tsx";
 import { Approvals } from "./views/approvals/index.tsx";
@@ -36,7 +37,11 @@ export function App(): ReactNode {
     sessionStorage.removeItem(TOKEN);
     setToken(null);
   }, []);
-  if (!token) return <Empty title="Signed out" />;
+  const signedIn = (next: string): void => {
+    sessionStorage.setItem(TOKEN, next);
+    setToken(next);
+  };
+  if (!token) return at === "/reference" ? <Reference /> : <SignIn signedIn={signedIn} />;
   return (
     <SessionProvider token={token} signOut={signOut}>
       <div className="shell">

@@ -1,8 +1,7 @@
-import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { build } from "esbuild";
-import { chromium } from "playwright-core";
 import { expect, onTestFinished, test } from "vitest";
+import { launchChromium } from "../support/chromium.ts";
 import { PACKAGE } from "../support/runner.ts";
 import { startStack } from "../support/stack.ts";
 
@@ -35,11 +34,7 @@ async function inPage(token: string) {
 test("the SDK runs commands, moves files and attaches in a real browser", async () => {
   const stack = await startStack();
   onTestFinished(stack.stop);
-  const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-  const browser = await chromium.launch({
-    executablePath,
-    args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
-  });
+  const browser = await launchChromium();
   onTestFinished(() => browser.close());
   const entryPoints = [join(PACKAGE, "client/sdk/index.ts")];
   const { outputFiles } = await build({ entryPoints, bundle: true, write: false, globalName: "sdk" });
