@@ -1,8 +1,7 @@
 import { createHash } from "node:crypto";
-import { extname, join, relative } from "node:path";
-import { build } from "esbuild";
+import { extname } from "node:path";
+import { dashboardFiles } from "./package.ts";
 
-const SOURCE = join(import.meta.dirname, "../../../dashboard");
 const TYPES: Record<string, string> = {
   ".html": "text/html; charset=utf-8",
   ".js": "text/javascript",
@@ -10,25 +9,11 @@ const TYPES: Record<string, string> = {
   ".svg": "image/svg+xml",
 };
 
-/** The dashboard's files, by their paths beneath the site's root. */
-export async function bundleDashboard(): Promise<Map<string, Uint8Array>> {
-  const { outputFiles } = await build({
-    absWorkingDir: SOURCE,
-    entryPoints: { index: "index.html", "assets/main": "main.tsx", "assets/icon": "icon.svg" },
-    chunkNames: "assets/[hash]",
-    external: ["/assets/*"],
-    loader: { ".html": "copy", ".svg": "copy" },
-    outdir: SOURCE,
-    ...{ bundle: true, splitting: true, minify: true, write: false, format: "esm", jsx: "automatic" },
-  });
-  return new Map(outputFiles.map(({ path, contents }) => [relative(SOURCE, path), contents]));
-}
-
-/** Stands in for Cloudflare's assets binding. Nothing is bundled until somebody opens the page. */
+/** Stands in for Cloudflare's assets binding. Nothing is bundled or read until somebody opens the page. */
 export function localAssets(): (request: Pick<Request, "url" | "headers">) => Promise<Response> {
-  let files: ReturnType<typeof bundleDashboard> | undefined;
+  let files: ReturnType<typeof dashboardFiles> | undefined;
   return async ({ url, headers }) => {
-    files ??= bundleDashboard();
+    files ??= dashboardFiles();
     const path = new URL(url).pathname.slice(1) || "index.html";
     const bytes = (await files).get(path);
     if (!bytes) return new Response(null, { status: 404 });

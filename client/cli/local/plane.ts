@@ -1,11 +1,6 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { build } from "esbuild";
 import { convertV4MiniflareOptions, Miniflare } from "miniflare";
-import { parse } from "smol-toml";
 import { localAssets } from "./dashboard.ts";
-
-const PACKAGE = join(import.meta.dirname, "../../..");
+import { workerScript, wranglerConfig } from "./package.ts";
 
 export interface PlaneOptions {
   host: string;
@@ -27,24 +22,10 @@ export interface LocalPlane {
 /** What is needed of `wrangler.toml`. Loading wrangler to read it would add a second to every start. */
 interface WranglerConfig {
   name: string;
-  main: string;
   compatibility_date: string;
   d1_databases: Array<{ binding: string }>;
   r2_buckets: Array<{ binding: string }>;
   durable_objects: { bindings: Array<{ name: string; class_name: string }> };
-}
-
-async function bundle(main: string): Promise<string> {
-  const { outputFiles } = await build({
-    entryPoints: [main],
-    bundle: true,
-    write: false,
-    format: "esm",
-    conditions: ["workerd", "worker"],
-    external: ["cloudflare:*"],
-    loader: { ".sql": "text" },
-  });
-  return outputFiles[0]?.text ?? "";
 }
 
 /** Miniflare exits on these signals at once, before the runner could stop its sandboxes. */
@@ -68,7 +49,7 @@ export async function startPlane({
   previewDomain = "",
   main,
 }: PlaneOptions): Promise<LocalPlane> {
-  const config = parse(readFileSync(join(PACKAGE, "wrangler.toml"), "utf8")) as unknown as WranglerConfig;
+  const config = wranglerConfig() as unknown as WranglerConfig;
   const worker = {
     name: config.name,
     compatibilityDate: config.compatibility_date,
@@ -79,7 +60,7 @@ export async function startPlane({
     ),
     serviceBindings: { ASSETS: localAssets() },
     modules: true,
-    script: await bundle(main ?? join(PACKAGE, config.main)),
+    script: await workerScript(main),
     bindings: {
       ADMIN_TOKEN: adminToken,
       SECRETS_KEY: secretsKey,
