@@ -93,6 +93,9 @@ CREATE TABLE `usage` (
 --> statement-breakpoint
 CREATE INDEX `usage_by_age` ON `usage` (`hour`);--> statement-breakpoint
 ALTER TABLE `runners` ADD `usage_sequence` integer DEFAULT 0 NOT NULL;--> statement-breakpoint
+ALTER TABLE `runners` ADD `draining` integer DEFAULT false NOT NULL;--> statement-breakpoint
+ALTER TABLE `runners` ADD `rotated_at` integer;--> statement-breakpoint
+ALTER TABLE `runners` ADD `revoked_at` integer;--> statement-breakpoint
 ALTER TABLE `sandboxes` ADD `rules` text DEFAULT '{"longestWaitMs":120000,"allowRoot":false,"locked":[]}' NOT NULL;--> statement-breakpoint
 ALTER TABLE `sandboxes` ADD `network` text DEFAULT '"off"' NOT NULL;--> statement-breakpoint
 ALTER TABLE `sandboxes` ADD `tier` text DEFAULT 'sandbox_edit' NOT NULL;--> statement-breakpoint

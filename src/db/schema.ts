@@ -59,7 +59,7 @@ export const runners = sqliteTable("runners", {
   /** Null for a shared runner. */
   tenantId: text("tenant_id"),
   labels: text("labels", { mode: "json" }).$type<Labels>().notNull(),
-  state: text("state").$type<"pending" | "online" | "offline" | "removed">().notNull(),
+  state: text("state").$type<"pending" | "online" | "offline" | "revoked" | "removed">().notNull(),
   joinHash: text("join_hash").notNull().unique(),
   credentialHash: text("credential_hash").unique(),
   isolation: text("isolation").$type<Isolation>(),
@@ -72,6 +72,10 @@ export const runners = sqliteTable("runners", {
   offers: text("offers", { mode: "json" }).$type<Offers>(),
   /** That of the last batch of usage that was counted. */
   usageSequence: integer("usage_sequence").notNull().default(0),
+  draining: integer("draining", { mode: "boolean" }).notNull().default(false),
+  rotatedAt: integer("rotated_at"),
+  /** Its last revocation, which also issued its join token. It only ever rises. */
+  revokedAt: integer("revoked_at"),
 });
 
 /** What a sandbox was filled from. A seed is kept as a hash, and an artifact without its URL, for they can be secret. */
