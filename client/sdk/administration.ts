@@ -21,8 +21,8 @@ class Collection<Create extends object, Created, Item, Filter = unknown> {
     return list(this.#http, this.#path, options ?? {});
   }
 
-  protected async item<Result>(id: string, request: Omit<ApiRequest, "path">): Promise<Result> {
-    return this.#http.call({ ...request, path: `${this.#path}/${segment(id)}` });
+  protected async item<Result>(id: string, request: Omit<ApiRequest, "path">, action = ""): Promise<Result> {
+    return this.#http.call({ ...request, path: `${this.#path}/${segment(id)}${action}` });
   }
 }
 
@@ -45,6 +45,25 @@ export class Tokens extends Collection<CreateToken, NewToken, Token, { tenantId?
 export class Runners extends Collection<CreateRunner, NewRunner, Runner> {
   get(id: string, { signal }: CallOptions = {}): Promise<Runner> {
     return this.item(id, { method: "GET", signal });
+  }
+
+  /** It takes no new sandboxes, and serves those that it has. `used.sandboxes` is how many are left. */
+  drain(id: string, { signal }: CallOptions = {}): Promise<Runner> {
+    return this.item(id, { method: "POST", signal }, "/drain");
+  }
+
+  undrain(id: string, { signal }: CallOptions = {}): Promise<Runner> {
+    return this.item(id, { method: "POST", signal }, "/undrain");
+  }
+
+  /** Has an online runner replace its credential. Nothing that runs there notices. */
+  rotate(id: string, { signal }: CallOptions = {}): Promise<Runner> {
+    return this.item(id, { method: "POST", once: true, signal }, "/rotate");
+  }
+
+  /** Cuts the runner off at once, and keeps its sandboxes. The answer has the join token that brings it back. */
+  revoke(id: string, { signal }: CallOptions = {}): Promise<NewRunner> {
+    return this.item(id, { method: "POST", once: true, signal }, "/revoke");
   }
 
   delete(id: string, { signal }: CallOptions = {}): Promise<void> {

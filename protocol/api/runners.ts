@@ -44,7 +44,8 @@ export const Runner = z
   .object({
     id: z.string(),
     name: z.string(),
-    state: z.enum(["pending", "online", "offline"]),
+    state: z.enum(["pending", "online", "offline", "revoked"]),
+    draining: z.boolean().describe("It takes no new sandboxes. `used.sandboxes` is how many are left."),
     tenantId: z.string().nullable(),
     labels: Labels,
     isolation: Isolation.nullable(),
@@ -54,6 +55,7 @@ export const Runner = z
     used: Quota.nullable().describe("Null for a shared runner, unless the caller is an admin."),
     createdAt: Time,
     connectedAt: Time.nullable(),
+    rotatedAt: Time.nullable().describe("When its credential was last rotated."),
   })
   .meta({ id: "Runner" });
 export type Runner = z.infer<typeof Runner>;
@@ -64,5 +66,9 @@ export const NewRunner = Runner.extend({ token: z.string().describe("The one-use
 export type NewRunner = z.infer<typeof NewRunner>;
 
 /** The runner picks its credential and stores it first, so a lost answer does not waste the join token. */
-export const JoinRunner = z.strictObject({ credential: z.string().regex(/^spr_[0-9a-f]{48}$/) });
+export const JoinRunner = z.strictObject({
+  credential: z.string().regex(/^spr_[0-9a-f]{48}$/),
+  id: z.string().max(40).optional().describe("Who it was, if it comes back after a revocation."),
+});
+export type JoinRunner = z.infer<typeof JoinRunner>;
 export const JoinedRunner = z.object({ id: z.string() });

@@ -24,10 +24,10 @@ function visibleTo(caller: Caller): SQL | undefined {
 }
 
 function view(caller: Caller, row: RunnerRow): Runner {
-  const { id, name, state, tenantId, labels, isolation, enforcement, offers } = row;
+  const { id, name, state, tenantId, labels, isolation, enforcement, offers, draining } = row;
   const isAdmin = hasScope(caller, "admin");
   return {
-    ...{ id, name, tenantId, labels, isolation, enforcement },
+    ...{ id, name, tenantId, labels, isolation, enforcement, draining },
     state: state === "removed" ? "offline" : state,
     offers: offers && {
       ...offers,
@@ -38,6 +38,7 @@ function view(caller: Caller, row: RunnerRow): Runner {
     used: tenantId !== null || isAdmin ? usedOf(row) : null,
     createdAt: isoTime(row.createdAt),
     connectedAt: isoTime(row.connectedAt),
+    rotatedAt: isoTime(row.rotatedAt),
   };
 }
 
