@@ -1,5 +1,5 @@
 // Only types come from protocol/api, which keeps zod out of users' bundles.
-export type { NewToken, Quota, Scope, Tenant, TenantQuota, Token } from "../../protocol/api/access.ts";
+export type { NewToken, Quota, Scope, Self, SignIn, Tenant, TenantQuota, Token } from "../../protocol/api/access.ts";
 export type { Approval } from "../../protocol/api/approvals.ts";
 export type { CodeContext, CodeError, CodeResult, CodeRun, Language, RunEvent } from "../../protocol/api/code.ts";
 export type { Page } from "../../protocol/api/common.ts";
@@ -13,8 +13,10 @@ export type { Sandbox, SandboxLimits, SandboxState } from "../../protocol/api/sa
 export type { Secret } from "../../protocol/api/secrets.ts";
 export type { Snapshot } from "../../protocol/api/snapshots.ts";
 export type { Artifact, GitSeed } from "../../protocol/api/sources.ts";
+export type { ExecTotals, FailureKind, Summary, SummaryRange } from "../../protocol/api/summary.ts";
 export { type ErrorCode, hasCode, SandplaneError } from "../../protocol/errors.ts";
 export type { Attachment, AttachOptions, TerminalSize } from "./attach.ts";
+export type { PlaneEvent } from "./changes.ts";
 export type { RunHandle, RunOptions } from "./code.ts";
 export type { ReadOptions } from "./download.ts";
 export type { EventOptions, ExecEvent } from "./events.ts";
@@ -30,6 +32,7 @@ export type { CreateOptions, SandboxFilter } from "./sandboxes.ts";
 export { Sandplane } from "./sandplane.ts";
 export type { SeedOptions } from "./seed.ts";
 export type { SandplaneOptions } from "./settings.ts";
+export { signIn } from "./sign-ins.ts";
 export type { FileData, WriteOptions } from "./upload.ts";
 export type { Metrics, UsageOptions, UsageReport, UsageTotals } from "./usage.ts";
 export type { WatchOptions } from "./watch.ts";

@@ -75,3 +75,26 @@ export type Token = z.infer<typeof Token>;
 
 export const NewToken = Token.extend({ token: z.string().describe("Shown once.") }).meta({ id: "NewToken" });
 export type NewToken = z.infer<typeof NewToken>;
+
+export const Self = Token.pick({ tenantId: true, scopes: true, profiles: true, sandboxId: true, maxTier: true })
+  .extend({
+    tenantName: z.string(),
+    tokenId: z.string().nullable().describe("Null for the admin secret."),
+    name: z.string(),
+    expiresAt: Time.nullable(),
+  })
+  .meta({ id: "Self" });
+export type Self = z.infer<typeof Self>;
+
+export const CreateSignIn = CreateToken.omit({ expiresInMs: true }).partial().meta({ id: "CreateSignIn" });
+export type CreateSignIn = z.infer<typeof CreateSignIn>;
+
+export const SignIn = z
+  .object({
+    id: z.string().describe("That of the token that it becomes. Revoking it ends the code too."),
+    code: z.string().describe("Shown once."),
+    url: z.string().describe("Opens the dashboard, signed in."),
+    expiresAt: Time.describe("Of the code."),
+  })
+  .meta({ id: "SignIn" });
+export type SignIn = z.infer<typeof SignIn>;
