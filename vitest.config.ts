@@ -3,7 +3,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
-    globalSetup: "test/support/programs.ts",
+    globalSetup: ["test/support/programs.ts", "test/install/installed.ts"],
     // Every file runs its own workerd, daemons and sandboxes, and spends most of its time waiting for them.
     maxWorkers: 4,
     // Watchdogs and deadlines race a shared machine's load. The report names any test that needed its second try.

@@ -1,8 +1,11 @@
 #!/bin/sh
 # Sets up what is missing (Node, packages, bubblewrap), then becomes its arguments. Set-up talks on stderr only.
+# With --no-sandboxes first, it leaves bubblewrap alone.
 set -eu
 cd "$(dirname "$0")/.."
 tools=$PWD/.tools
+sandboxes=yes
+if [ "$1" = --no-sandboxes ]; then sandboxes=; shift; fi
 
 has() { command -v "$1" >/dev/null; }
 say() { echo "sandplane: $*" >&2; }
@@ -27,12 +30,13 @@ fi
 stamp=node_modules/.installed-lock
 if ! cmp -s package-lock.json "$stamp"; then
   say "installing packages"
-  npm ci --include=dev --no-audit --no-fund >&2
+  # Under `npm pack`, npm's own flags come through the environment.
+  npm ci --include=dev --no-dry-run --no-audit --no-fund >&2
   cp package-lock.json "$stamp"
 fi
 
 PATH=$PWD/node_modules/.bin:$PATH:$tools/bubblewrap/bin
-if [ "$(uname -s)" = Linux ] && ! has bwrap; then
+if [ "$sandboxes" ] && [ "$(uname -s)" = Linux ] && ! has bwrap; then
   say "installing bubblewrap"
   apt_bubblewrap || conda_forge bubblewrap bubblewrap ||
     say "this host cannot run sandboxes until you install bubblewrap (the package has that name in most distributions)"

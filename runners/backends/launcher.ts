@@ -1,11 +1,21 @@
 import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import type { LauncherMethods } from "../../protocol/launcher.ts";
 import { Peer } from "../../protocol/peer.ts";
+import { PACKAGE } from "./package.ts";
 
-export const BUN = join(dirname(createRequire(import.meta.url).resolve("bun/package.json")), "bin", "bun.exe");
-const LAUNCHER_ENTRY = join(import.meta.dirname, "../launcher/main.ts");
+/** Bun's install script moves the program out of its platform's package. An installer may not have let it run. */
+function findBun(): string {
+  const folder = dirname(createRequire(import.meta.url).resolve("bun/package.json"));
+  const program = `@oven/bun-linux-${process.arch === "arm64" ? "aarch64" : process.arch}/bin/bun`;
+  const unmoved = [join(folder, "node_modules", program), join(folder, "..", program)];
+  return unmoved.find(existsSync) ?? join(folder, "bin/bun.exe");
+}
+
+export const BUN = findBun();
+const LAUNCHER_ENTRY = join(PACKAGE, "runners/launcher/main.ts");
 
 /** The daemon's handle on its launcher process, which it starts again if it dies. */
 export class Launcher {

@@ -4,10 +4,11 @@ import { GUEST_PATHS, type GuestBoot } from "../../protocol/guest.ts";
 import type { Image } from "./backend.ts";
 import { BUN, type Launcher } from "./launcher.ts";
 import { isLoader, librariesOf } from "./libraries.ts";
+import { PACKAGE } from "./package.ts";
 
 export const GUEST_SCRIPT = "guest.js";
 export const ENTRY_SCRIPT = "entry.js";
-const SOURCES = { [GUEST_SCRIPT]: "../guest/main.ts", [ENTRY_SCRIPT]: "../launcher/entry/main.ts" };
+const SOURCES = { [GUEST_SCRIPT]: "runners/guest/main.ts", [ENTRY_SCRIPT]: "runners/launcher/entry/main.ts" };
 export const BUN_FLAGS = ["--smol", "--no-install", "--no-env-file", "--config=/dev/null"];
 export const BUN_IN_GUEST = `${GUEST_PATHS.runtime}/bun`;
 /** It keeps five to run execs as another user, and the last until it has redirected the sandbox's connections. */
@@ -50,7 +51,7 @@ export async function buildRuntime(base: string, launcher: Launcher): Promise<Ru
   rmSync(draft, { recursive: true, force: true });
   for (const path of [folder, draft]) mkdirSync(path, { recursive: true });
   for (const [script, source] of Object.entries(SOURCES))
-    await launcher.call("bundle", { entry: join(import.meta.dirname, source), outfile: join(draft, script) });
+    await launcher.call("bundle", { entry: join(PACKAGE, source), outfile: join(draft, script) });
   // Bun obeys the nearest of each, and an image's `paths` could put another script in the guest's place.
   for (const name of ["tsconfig.json", "package.json"]) writeFileSync(join(draft, name), "{}");
   const libraries = librariesOf(BUN);

@@ -4,7 +4,7 @@ import { parse, stringify } from "smol-toml";
 import { PACKAGE } from "../../../runners/backends/package.ts";
 
 /** A checkout builds from its source each time, and never reads this folder. */
-export const BUILT_PLANE = join(PACKAGE, "dist/plane");
+const BUILT_PLANE = join(PACKAGE, "dist/plane");
 const IS_CHECKOUT = existsSync(join(PACKAGE, "client/cli/main.ts"));
 
 /** What a built control plane's folder holds. */

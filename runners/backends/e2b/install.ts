@@ -9,6 +9,7 @@ import type { Sandbox } from "e2b";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { shellQuote } from "../../../protocol/shell.ts";
 import type { BackendContext } from "../backend.ts";
+import { PACKAGE } from "../package.ts";
 import { BUN_IN_GUEST, ENTRY_SCRIPT, type Runtime, withOwnLibraries } from "../runtime.ts";
 import { runScript } from "./commands.ts";
 import { AGENT_SCRIPT, REMOTE_FOLDER, type Task } from "./remote/layout.ts";
@@ -33,7 +34,7 @@ export class Installer {
   static async open({ base, launcher, runtime }: BackendContext): Promise<Installer> {
     const folder = join(base, "e2b");
     mkdirSync(folder, { recursive: true });
-    const entry = join(import.meta.dirname, "remote/main.ts");
+    const entry = join(PACKAGE, "runners/backends/e2b/remote/main.ts");
     await launcher.call("bundle", { entry, outfile: join(folder, AGENT_SCRIPT) });
     return new Installer(folder, runtime);
   }

@@ -1,0 +1,3 @@
+/// <reference lib="esnext.disposable" />
+/// <reference types="node" />
+export * from "#sdk/node";
