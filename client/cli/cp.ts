@@ -45,6 +45,5 @@ async function cp(paths: string[], flags: ClientFlags): Promise<void> {
 export function registerCp(program: Command): void {
   clientCommand(program, "cp <paths...>", "copy files and folders to or from a sandbox")
     .usage("[options] SOURCE... DESTINATION")
-    .addHelpText("after", "\nExamples:\n  sandplane cp src dev:\n  sandplane cp dev:build/. out")
     .action(cp);
 }

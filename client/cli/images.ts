@@ -7,6 +7,7 @@ import { runnerBases } from "./base.ts";
 import { type ClientFlags, clientCommand, connect } from "./connect.ts";
 import { type Columns, printItem, printList, showTime } from "./print.ts";
 import { shutdownSignal } from "./shutdown.ts";
+import { waitingFor } from "./status.ts";
 import { secretFromStdin } from "./values.ts";
 
 interface HostFlags {
@@ -51,7 +52,7 @@ async function importArchive(file: string, name: string, flags: HostFlags): Prom
     if (!statSync(file, { throwIfNoEntry: false })?.isFile()) throw new Error("there is no such regular file");
     for (const base of await basesOf(flags)) {
       mkdirSync(base, { recursive: true, mode: 0o700 });
-      await importImage(base, file, key, signal);
+      await waitingFor("importing", importImage(base, file, key, signal));
     }
   } catch (error) {
     throw new Error(`could not import ${file}: ${messageOf(error)}`);

@@ -6,6 +6,7 @@ import { registerCp } from "./cp.ts";
 import { registerDoctor } from "./doctor.ts";
 import { OWN_FAILURE, reportError } from "./exit.ts";
 import { registerFiles } from "./files.ts";
+import { helpEnding } from "./help.ts";
 import { registerImages } from "./images.ts";
 import { registerLogs } from "./logs.ts";
 import { registerMcp } from "./mcp.ts";
@@ -25,6 +26,7 @@ const program = new Command("sandplane")
   .description(description)
   .version(version)
   .enablePositionalOptions()
+  .addHelpText("afterAll", helpEnding)
   // Commander's own 1 would look like the exit code of a command in a sandbox.
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : OWN_FAILURE));
 

@@ -1,7 +1,9 @@
 import type { StreamName } from "../sdk/index.ts";
+import { clearStatus } from "./status.ts";
 
 /** Resolves once the data has been taken, so a slow reader slows us down. */
 export function write(name: StreamName, data: string | Uint8Array): Promise<void> {
+  clearStatus();
   const stream = process[name];
   // A failure arrives through the callback, but also as an event that would crash the process.
   if (stream.listenerCount("error") === 0) stream.on("error", () => {});
@@ -31,14 +33,24 @@ export function printItem(item: unknown, essence: string, { json }: { json?: boo
 
 export type Columns<Item> = Record<string, (item: Item) => string | number | null | undefined>;
 
+/** In a terminal's cells: marks take none, and emoji and East Asian characters two. */
+function widthOf(text: string): number {
+  if (/^[ -~]*$/.test(text)) return text.length;
+  const wide = /[\p{Emoji_Presentation}\p{sc=Han}\p{sc=Hangul}\u3000-\u30ff\uff01-\uff60]/gu;
+  return [...text.replace(/[\p{Mn}\p{Me}\p{Cf}]/gu, "").replace(wide, "  ")].length;
+}
+
 export function printList<Item>(items: Item[], columns: Columns<Item>, { json }: { json?: boolean }): Promise<void> {
   if (json) return printJson(items);
   const cells = (item: Item): string[] => Object.values(columns).map((cell) => visible(`${cell(item) ?? ""}`) || "-");
   const headings = Object.keys(columns);
   const rows = [headings, ...items.map(cells)];
-  const widths = headings.map((_, at) => rows.reduce((widest, row) => Math.max(widest, row[at]?.length ?? 0), 0));
-  const lines = rows.map((row) => row.map((cell, at) => cell.padEnd(widths[at] ?? 0)).join("  "));
-  return write("stdout", lines.map((line) => `${line.trimEnd()}\n`).join(""));
+  const widths = headings.map((_, at) => rows.reduce((widest, row) => Math.max(widest, widthOf(row[at] ?? "")), 0));
+  const padded = (cell: string, at: number): string => cell + " ".repeat((widths[at] ?? 0) - widthOf(cell));
+  const lines = rows.map((row) => row.map(padded).join("  ").trimEnd());
+  // It obeys NO_COLOR, and only a terminal has it.
+  if (process.stdout.hasColors?.()) lines[0] = `\x1b[1m${lines[0]}\x1b[22m`;
+  return write("stdout", `${lines.join("\n")}\n`);
 }
 
 export function showPairs(pairs: Record<string, string>): string {

@@ -19,6 +19,7 @@ import { foreground } from "./foreground.ts";
 import { Interrupts } from "./interrupts.ts";
 import { printItem, warn } from "./print.ts";
 import { fillingOf } from "./sources.ts";
+import { waitingFor } from "./status.ts";
 import type { Workdir } from "./transfer/workdir.ts";
 
 /** Returns whether the sandbox may go. */
@@ -71,7 +72,7 @@ async function run(
   let started = false;
 
   async function prepare(): Promise<SandboxHandle> {
-    sandbox = await plane.sandboxes.create({ ...request, signal });
+    sandbox = await waitingFor("starting a sandbox", plane.sandboxes.create({ ...request, signal }));
     keepAlive(sandbox);
     await upload?.(sandbox, signal);
     await workdir?.copyIn(sandbox.files, signal);
@@ -149,13 +150,11 @@ export function registerRun(program: Command): void {
         "snapshot",
       ]),
     )
-    .addHelpText("after", "\nExamples:\n  sandplane run -- uname -a\n  sandplane run -i -c 'sort | head' <words.txt")
     .action(run);
 
   withExecFlags(clientCommand(program, "exec <sandbox>", "run a command in a sandbox, given by id or name"))
     .option("-d, --detach", "print the exec's id and leave it running")
     .option("--id <id>", "the exec's id; an id runs at most once, so repeating it shows the same exec")
     .option("--json", "with --detach, print JSON")
-    .addHelpText("after", "\nExamples:\n  sandplane exec dev -- make -j2\n  sandplane exec dev -d -c './server'")
     .action(exec);
 }

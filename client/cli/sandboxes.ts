@@ -13,6 +13,7 @@ import {
 import { type Columns, printItem, printList, showPairs, showTime } from "./print.ts";
 import { shutdownSignal } from "./shutdown.ts";
 import { fillingOf, type SeedFlags, withSeedFlags } from "./sources.ts";
+import { waitingFor } from "./status.ts";
 import { repeated } from "./values.ts";
 
 const SANDBOX_COLUMNS: Columns<Sandbox> = {
@@ -42,7 +43,8 @@ async function create(flags: ClientFlags & SandboxFlags & LifeFlags): Promise<vo
   const plane = connect(flags);
   // Like a seed, an upload fills only a new sandbox.
   const isNew = upload && (flags.name === undefined || !(await plane.sandboxes.list({ name: flags.name }).first()));
-  const sandbox = await plane.sandboxes.create({ ...sandboxOptions(flags), ...lifeOptions(flags), seed });
+  const request = { ...sandboxOptions(flags), ...lifeOptions(flags), seed };
+  const sandbox = await waitingFor("starting a sandbox", plane.sandboxes.create(request));
   if (isNew) {
     const signal = shutdownSignal();
     await upload(sandbox, signal).catch(async (error) => {
@@ -57,7 +59,7 @@ async function seed(target: string, flags: ClientFlags & SeedFlags & { path?: st
   const { seed, upload } = fillingOf(flags, flags.path);
   if (!seed && !upload) throw new Error("give either --git or --tarball");
   const sandbox = await findSandbox(connect(flags), target);
-  await (seed ? sandbox.seed(seed) : upload?.(sandbox));
+  await (seed ? waitingFor("filling the sandbox", sandbox.seed(seed)) : upload?.(sandbox));
 }
 
 interface ListFlags extends ClientFlags {
@@ -80,7 +82,7 @@ async function ls(target: string | undefined, flags: ListFlags): Promise<void> {
 
 async function rm(targets: string[], flags: ClientFlags): Promise<void> {
   const plane = connect(flags);
-  await eachOf(targets, async (target) => (await findSandbox(plane, target)).delete());
+  await eachOf(targets, async (target) => waitingFor("deleting", (await findSandbox(plane, target)).delete()));
 }
 
 export function registerSandboxes(program: Command): void {

@@ -111,7 +111,6 @@ export function registerShell(program: Command): void {
         .argParser(controlKey)
         .default(controlKey("ctrl-]"), "ctrl-]"),
     )
-    .addHelpText("after", "\nExamples:\n  sandplane shell\n  sandplane shell dev\n  sandplane shell dev --attach")
     .action((target: string | undefined, flags: ShellFlags) => {
       const given = forTemporary.find((option) => command.getOptionValueSource(option.attributeName()) === "cli");
       checkUsage(target, flags, given?.long);

@@ -4,6 +4,7 @@ import { type ClientFlags, clientCommand, connect, findSandbox } from "./connect
 import { eachOf } from "./exit.ts";
 import { type LifeFlags, lifeOptions, limitsOf, type SandboxFlags, withLifeFlags, withLimitFlags } from "./flags.ts";
 import { type Columns, printItem, printList, showTime } from "./print.ts";
+import { waitingFor } from "./status.ts";
 
 const SNAPSHOT_COLUMNS: Columns<Snapshot> = {
   ID: (snapshot) => snapshot.id,
@@ -18,7 +19,8 @@ function registerSnapshots(snapshots: Command): void {
     .option("--name <name>", "a note of what it holds")
     .option("--json", "print the whole snapshot")
     .action(async (target: string, flags: ClientFlags & { name?: string }) => {
-      const snapshot = await (await findSandbox(connect(flags), target)).snapshot({ name: flags.name });
+      const sandbox = await findSandbox(connect(flags), target);
+      const snapshot = await waitingFor("storing the snapshot", sandbox.snapshot({ name: flags.name }));
       await printItem(snapshot, snapshot.id, flags);
     });
   clientCommand(snapshots, "ls", "list snapshots")
@@ -34,7 +36,8 @@ function registerSnapshots(snapshots: Command): void {
 
 async function fork(target: string, flags: ClientFlags & LifeFlags & SandboxFlags): Promise<void> {
   const source = await findSandbox(connect(flags), target);
-  const sandbox = await source.fork({ ...lifeOptions(flags), labels: flags.label, limits: limitsOf(flags) });
+  const request = { ...lifeOptions(flags), labels: flags.label, limits: limitsOf(flags) };
+  const sandbox = await waitingFor("forking", source.fork(request));
   await printItem(sandbox, sandbox.id, flags);
 }
 
@@ -49,7 +52,9 @@ export function registerStates(program: Command): void {
     clientCommand(program, `${change} <sandboxes...>`, CHANGES[change]).action(
       (targets: string[], flags: ClientFlags) => {
         const plane = connect(flags);
-        return eachOf(targets, async (target) => (await findSandbox(plane, target))[change]());
+        return eachOf(targets, async (target) =>
+          waitingFor(`waiting to ${change}`, (await findSandbox(plane, target))[change]()),
+        );
       },
     );
   }

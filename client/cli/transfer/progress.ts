@@ -1,8 +1,8 @@
 import { visible } from "../print.ts";
+import { canShowStatus, clearStatus, showStatus } from "../status.ts";
 
 const REDRAW_MS = 100;
 const BAR_WIDTH = 20;
-const CLEAR_LINE = "\r\x1b[K";
 
 function showBytes(bytes: number): string {
   const units = ["B", "KiB", "MiB", "GiB", "TiB"];
@@ -29,8 +29,7 @@ export async function withProgress<Result>(
   { label, total, signal }: Meter,
   work: (transfer: Transfer) => Promise<Result>,
 ): Promise<Result> {
-  const { stderr } = process;
-  if (!stderr.isTTY || process.env.TERM === "dumb") return work({ signal, onProgress() {} });
+  if (!canShowStatus()) return work({ signal, onProgress() {} });
   const startedAt = performance.now();
   let drawnAt = -Infinity;
 
@@ -42,15 +41,13 @@ export async function withProgress<Result>(
     const bar = share === undefined ? [] : [`[${"#".repeat(share * BAR_WIDTH).padEnd(BAR_WIDTH)}]`];
     const percent = share === undefined ? [] : [`${Math.floor(share * 100)}%`];
     const rate = `${showBytes((bytes * 1000) / Math.max(1, now - startedAt))}/s`;
-    const line = [...bar, ...percent, showBytes(bytes), rate, visible(label)].join("  ");
-    // With wrapping off, a line wider than the terminal cannot spill into one that is never cleared.
-    stderr.write(`${CLEAR_LINE}\x1b[?7l${line}\x1b[?7h`);
+    showStatus([...bar, ...percent, showBytes(bytes), rate, visible(label)].join("  "));
   }
 
   onProgress(0);
   try {
     return await work({ signal, onProgress });
   } finally {
-    stderr.write(CLEAR_LINE);
+    clearStatus();
   }
 }
