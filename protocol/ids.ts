@@ -9,7 +9,7 @@ export function newId(kind: "sb" | "ex" | "tn" | "tk" | "rn" | "sl" | "sn" | "rq
   return kind + Date.now().toString(36).padStart(9, "0") + randomHex(7);
 }
 
-/** `sp` is an API token, `spj` a join token, `spr` a runner's credential and `spv` a preview's. */
-export function newSecret(kind: "sp" | "spj" | "spr" | "spv"): string {
+/** `sp` is an API token, `spj` a join token, `spr` a runner's credential, `spv` a preview's and `sps` a sign-in code. */
+export function newSecret(kind: "sp" | "spj" | "spr" | "spv" | "sps"): string {
   return `${kind}_${randomHex(24)}`;
 }

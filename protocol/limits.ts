@@ -83,6 +83,13 @@ export const LIMITS = {
   prepareMs: 60 * MINUTE,
   cloneMs: 10 * MINUTE,
 
+  /** Of one tenant: those that work, and the revoked or expired ones that stay listed. */
+  tokens: 10_000,
+  deadTokens: 1000,
+  signInCodeMs: 10 * MINUTE,
+  signInMs: 12 * 60 * MINUTE,
+  feedStreamMs: 30 * SECOND,
+  feedResumeMs: 2 * MINUTE,
   leaseMs: 5 * SECOND,
   joinTokenMs: DAY,
   startMs: 30 * SECOND,

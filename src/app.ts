@@ -3,6 +3,7 @@ import { SandplaneError } from "../protocol/errors.ts";
 import { accessRoutes } from "./access/routes.ts";
 import { approvalRoutes } from "./approvals/routes.ts";
 import { auditRoutes } from "./audit/routes.ts";
+import { changeRoutes } from "./changes/routes.ts";
 import { codeRoutes } from "./code/routes.ts";
 import { doorRoutes, sandboxDoorRoutes } from "./compat/routes.ts";
 import { DASHBOARD_PATHS, serveDashboard } from "./dashboard/routes.ts";
@@ -23,6 +24,7 @@ import { runnerRoutes } from "./runners/routes.ts";
 import { sandboxRoutes } from "./sandboxes/routes.ts";
 import { secretRoutes } from "./secrets/routes.ts";
 import { snapshotRoutes } from "./snapshots/routes.ts";
+import { summaryRoutes } from "./summary/routes.ts";
 import { usageRoutes } from "./usage/routes.ts";
 
 const routes = [
@@ -37,6 +39,8 @@ const routes = [
   ...approvalRoutes,
   ...secretRoutes,
   ...usageRoutes,
+  ...summaryRoutes,
+  ...changeRoutes,
   ...auditRoutes,
   ...accessRoutes,
   ...runnerRoutes,

@@ -10,6 +10,8 @@ export interface Env {
   SECRETS_KEY?: string;
   /** What previews' hosts end in, such as `example.com`, or `https://example.com:8443` behind a proxy. */
   PREVIEW_DOMAIN?: string;
+  /** The origins whose pages may call the API, with commas between. None by default. */
+  CORS_ORIGINS?: string;
   /** With `true`, the ports of a sandbox made through E2B's API are public unless it says otherwise, as at E2B. */
   E2B_PUBLIC_TRAFFIC?: string;
 }

@@ -6,7 +6,7 @@ import { database } from "../db/database.ts";
 import { tenants, tokens } from "../db/schema.ts";
 import type { Env } from "../env.ts";
 import type { Powers } from "../policy/policy.ts";
-import { type Standing, STANDING } from "../usage/standing.ts";
+import { STANDING, type Standing } from "../usage/standing.ts";
 import type { Bearer, Credential } from "./credentials.ts";
 
 export interface Principal extends Powers {

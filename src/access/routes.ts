@@ -1,14 +1,19 @@
 import {
+  CreateSignIn,
   CreateTenant,
   CreateToken,
   NewToken,
   PatchTenant,
+  Self,
+  SignIn,
   Tenant,
   Token,
   TokenQuery,
 } from "../../protocol/api/access.ts";
 import { PageQuery, pageOf } from "../../protocol/api/common.ts";
 import { type Route, route } from "../http/route.ts";
+import { getSelf } from "./self.ts";
+import { createSignIn, redeemSignIn } from "./sign-ins.ts";
 import { createTenant, getTenant, listTenants, patchTenant } from "./tenants.ts";
 import { createToken, listTokens, revokeToken } from "./tokens.ts";
 
@@ -90,4 +95,35 @@ export const accessRoutes: Route[] = [
     },
     ({ caller, params }) => revokeToken(caller, params.id),
   ),
+  route(
+    {
+      method: "get",
+      path: "/v1/self",
+      summary: "Get who this token is, and what it may do",
+      forBound: true,
+      scope: "any",
+      answers: { 200: Self },
+    },
+    ({ caller }) => getSelf(caller),
+  ),
+  route(
+    {
+      method: "post",
+      path: "/v1/sign-ins",
+      summary: "Create a one-use sign-in link",
+      forBound: true,
+      scope: "tokens",
+      body: CreateSignIn,
+      answers: { 201: SignIn },
+    },
+    ({ caller, body, request }) => createSignIn(caller, body, new URL(request.url).origin),
+  ),
+  {
+    method: "post",
+    path: "/v1/sign-ins/redeem",
+    summary: "Trade a sign-in code for its token",
+    scope: "code",
+    answers: { 200: NewToken },
+    handle: async (context) => Response.json(await redeemSignIn(context)),
+  },
 ];

@@ -19,7 +19,7 @@ function budgetsOf<From extends Partial<Budgets>>(from: From): Pick<From, keyof 
   return { execs, cpuSecondsPerDay, snapshotMb, requestsPerSecond };
 }
 
-function view(row: TenantRow): Tenant {
+export function viewTenant(row: TenantRow): Tenant {
   const quota = { ...maxOf(row), ...budgetsOf(row) };
   return { id: row.id, name: row.name, quota, used: usedOf(row), createdAt: isoTime(row.createdAt) };
 }
@@ -37,17 +37,21 @@ export async function createTenant({ db }: Caller, { name, quota = {} }: CreateT
   const values = { id: newId("tn"), name, createdAt: Date.now(), ...maxima };
   const [row] = await db.insert(tenants).values(values).onConflictDoNothing().returning();
   if (!row) throw new SandplaneError("conflict", `a tenant is already named ${name}`, { field: "name" });
-  return view(row);
+  return viewTenant(row);
 }
 
 export async function getTenant(caller: Caller, id: string): Promise<Tenant> {
   await applyDeadlines(caller.db);
-  return view(await findTenant(caller, id));
+  return viewTenant(await findTenant(caller, id));
 }
 
 export async function listTenants({ db }: Caller, query: PageRequest): Promise<Page<Tenant>> {
   await applyDeadlines(db);
-  return page(db.select().from(tenants).where(pastCursor(tenants.id, query)).orderBy(desc(tenants.id)), query, view);
+  return page(
+    db.select().from(tenants).where(pastCursor(tenants.id, query)).orderBy(desc(tenants.id)),
+    query,
+    viewTenant,
+  );
 }
 
 /** A quota below what is in use ends nothing, and admits nothing more. */

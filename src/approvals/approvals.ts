@@ -16,7 +16,7 @@ import { announce } from "./webhook.ts";
 /** Spelled out, for the partial index. */
 export const PENDING: SQL = sql`${approvals.state} = 'pending'`;
 
-function inState(state: ApprovalState): SQL | undefined {
+export function inState(state: ApprovalState): SQL | undefined {
   if (state === "pending") return and(PENDING, gt(approvals.expiresAt, Date.now()));
   const lapsed = sql`${approvals.state} IN ('pending', 'approved') AND ${approvals.expiresAt} <= ${Date.now()}`;
   return sql`iif(${lapsed}, 'expired', ${approvals.state}) = ${state}`;

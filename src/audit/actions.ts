@@ -8,7 +8,7 @@ interface Endpoint {
 export const IN_SANDBOX = "/v1/sandboxes/{id}";
 
 const VERBS = { get: "get", post: "create", put: "put", patch: "update", delete: "delete" } as const;
-const UNCOUNTED = ["files", "settings", "metrics", "usage", "audit"];
+const UNCOUNTED = ["files", "settings", "metrics", "usage", "audit", "self", "summary"];
 
 /** Where the derived name is not the one that approvals and the docs use. */
 const RENAMED: Record<string, string> = {

@@ -16,7 +16,7 @@ export class Describer {
 
   constructor(spec: RouteDescription) {
     const action = actionOf(spec);
-    this.#deed = { action, kind: kindOf(spec), crossesTenants: /^(tenant|token|runner|audit)\./.test(action) };
+    this.#deed = { action, kind: kindOf(spec), crossesTenants: /^(tenant|token|sign-in|runner|audit)\./.test(action) };
     this.#inSandbox = spec.path.startsWith(IN_SANDBOX);
     this.#targetName = /\{(\w+)\}[^{]*$/.exec(spec.path.slice(this.#inSandbox ? IN_SANDBOX.length : 0))?.[1];
     this.#creates = 201 in spec.answers;

@@ -2,6 +2,7 @@ import tables from "../../migrations/0000_tables.sql";
 import totals from "../../migrations/0001_totals.sql";
 import backends from "../../migrations/0002_backends.sql";
 import policy from "../../migrations/0003_policy.sql";
+import summaries from "../../migrations/0004_summaries.sql";
 
 /** Every file of `migrations/`, in order. */
 const MIGRATIONS: Record<string, string> = {
@@ -9,6 +10,7 @@ const MIGRATIONS: Record<string, string> = {
   "0001_totals.sql": totals,
   "0002_backends.sql": backends,
   "0003_policy.sql": policy,
+  "0004_summaries.sql": summaries,
 };
 
 /** The table that `wrangler d1 migrations apply` keeps, so either can do the work. */

@@ -5,6 +5,7 @@ import type { Content, RouteDescription } from "./route.ts";
 
 const NEEDS: Record<string, string> = {
   runner: "For runners, with their own secret.",
+  code: "Takes a sign-in code in place of a token.",
   any: "Needs a token, of any scope.",
 };
 

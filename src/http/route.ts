@@ -22,8 +22,8 @@ export interface RouteDescription {
   method: "get" | "post" | "put" | "patch" | "delete";
   path: string;
   summary: string;
-  /** What an API token needs. A `runner` route checks a runner's own secret instead. */
-  scope: Scope | "any" | "runner";
+  /** What an API token needs. A `runner` route checks a runner's own secret instead, and a `code` route a sign-in code. */
+  scope: Scope | "any" | "runner" | "code";
   /** Whether a token that is bound to a sandbox may use it. By default, only for what is under its own sandbox. */
   forBound?: boolean;
   query?: z.ZodObject;

@@ -136,6 +136,13 @@ export const SAMPLES = {
     body: ({ sandbox }) => ({ name: "child", sandboxId: sandbox.id }),
     ...{ bound: ALLOWED, boundElsewhere: 403, limited: 404, stranger: 404 },
   },
+  "POST /v1/sign-ins": {
+    body: ({ sandbox }) => ({ scopes: ["tokens"], sandboxId: sandbox.id }),
+    ...{ bound: ALLOWED, boundElsewhere: 403, limited: 404, stranger: 404 },
+  },
+  "GET /v1/self": { bound: ALLOWED, boundElsewhere: ALLOWED },
+  "GET /v1/summary": {},
+  "GET /v1/events": { query: "follow=false", bound: ALLOWED },
   "GET /v1/tokens": {},
   "DELETE /v1/tokens/{id}": {
     params: ({ mint, sandbox }) => idOf(mint({ scopes: ["tokens"], sandboxId: sandbox.id, profiles: ["default"] })),
@@ -148,10 +155,11 @@ export const SAMPLES = {
   "DELETE /v1/runners/{id}": { params: runner },
 };
 
-/** These take a runner's own secret, and no API token. */
+/** These take a runner's own secret or a sign-in code, and no API token. */
 export const RUNNER_SAMPLES = {
   "POST /v1/runners/join": { body: { credential: `spr_${"0".repeat(48)}` } },
   "GET /v1/runners/connect": {},
+  "POST /v1/sign-ins/redeem": {},
   "PUT /v1/runners/snapshots/{id}/{part}": { params: { part: 0 }, body: BYTES },
   "GET /v1/runners/snapshots/{id}/{part}": { params: { part: 0 } },
 };
