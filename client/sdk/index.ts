@@ -16,6 +16,7 @@ export type { Artifact, GitSeed } from "../../protocol/api/sources.ts";
 export type { ExecTotals, FailureKind, Summary, SummaryRange } from "../../protocol/api/summary.ts";
 export { type ErrorCode, hasCode, SandplaneError } from "../../protocol/errors.ts";
 export type { Attachment, AttachOptions, TerminalSize } from "./attach.ts";
+export type { AuditEntry, AuditFilter } from "./audit.ts";
 export type { PlaneEvent } from "./changes.ts";
 export type { RunHandle, RunOptions } from "./code.ts";
 export type { ReadOptions } from "./download.ts";
