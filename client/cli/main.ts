@@ -3,6 +3,7 @@ import { Command } from "commander";
 import { registerAdministration } from "./administration.ts";
 import { registerAudit } from "./audit.ts";
 import { registerCp } from "./cp.ts";
+import { registerDashboard } from "./dashboard.ts";
 import { registerDoctor } from "./doctor.ts";
 import { OWN_FAILURE, reportError } from "./exit.ts";
 import { registerFiles } from "./files.ts";
@@ -31,6 +32,7 @@ const program = new Command("sandplane")
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : OWN_FAILURE));
 
 registerUp(program);
+registerDashboard(program);
 registerRun(program);
 registerSandboxes(program);
 registerShell(program);

@@ -2,7 +2,6 @@ import { once } from "node:events";
 import { chmodSync, existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { newSecret } from "../../../protocol/ids.ts";
-import { shellQuote } from "../../../protocol/shell.ts";
 import { runDaemon } from "../../../runners/daemon/daemon.ts";
 import { openExclusive } from "../../../runners/daemon/exclusive.ts";
 import { joinedId, writePrivateJson } from "../../../runners/daemon/identity.ts";
@@ -10,6 +9,7 @@ import { NoBackend } from "../../../runners/daemon/probe.ts";
 import { loadSettings } from "../../../runners/daemon/settings.ts";
 import { hasCode, Sandplane } from "../../sdk/index.ts";
 import { defaultBase } from "../base.ts";
+import { greeting, printsToLog } from "./greeting.ts";
 import { startPlane } from "./plane.ts";
 
 export interface UpFlags {
@@ -19,6 +19,7 @@ export interface UpFlags {
   runner: boolean;
   config?: string;
   previewDomain?: string;
+  corsOrigins?: string;
 }
 
 interface Secrets {
@@ -46,20 +47,6 @@ async function workingToken(url: string, admin: Sandplane, token: string | undef
   return (await admin.tokens.create({ name: "local" })).token;
 }
 
-function greeting(url: string, base: string, isDefault: boolean, withoutRunner: string | undefined): string {
-  const at = isDefault ? "" : ` --base ${shellQuote(base)}`;
-  const next = withoutRunner
-    ? [
-        `No sandbox can run yet: ${withoutRunner}`,
-        "To attach a Linux host, make a join token and run the command that this prints there:",
-        `  npx sandplane runners create${at} my-host`,
-      ]
-    : ["Try it from another terminal:", `  npx sandplane run${at} -- uname -a`];
-  return [`Sandplane is up at ${url}`, `Its tokens are in ${join(base, "credentials.json")}`, "", ...next, ""].join(
-    "\n",
-  );
-}
-
 /** Runs the control plane and one runner until the signal aborts. */
 export async function up(flags: UpFlags, signal: AbortSignal): Promise<void> {
   const settings = loadSettings({}, process.env, flags.config);
@@ -73,16 +60,18 @@ export async function up(flags: UpFlags, signal: AbortSignal): Promise<void> {
   rmSync(credentialsPath, { force: true });
   const { adminToken, token: savedToken, secretsKey = newSecret("sp") } = loadSecrets(secretsPath);
   writePrivateJson(secretsPath, { adminToken, token: savedToken, secretsKey });
-  const { host, port, previewDomain } = flags;
-  const { url, miniflare } = await startPlane({ host, port, previewDomain, folder, adminToken, secretsKey });
+  const { host, port, previewDomain, corsOrigins } = flags;
+  const served = { host, port, previewDomain, corsOrigins };
+  const { url, miniflare } = await startPlane({ ...served, folder, adminToken, secretsKey });
   try {
     const admin = new Sandplane({ url, token: adminToken });
     const token = await workingToken(url, admin, savedToken);
     writePrivateJson(secretsPath, { adminToken, token, secretsKey });
+    const link = printsToLog() ? undefined : (await admin.signIns.create()).url;
     const announced = Promise.withResolvers<string | undefined>();
     void announced.promise.then((withoutRunner) => {
       writePrivateJson(credentialsPath, { url, token, adminToken });
-      console.log(greeting(url, base, flags.base === undefined, withoutRunner));
+      console.log(greeting({ url, base, isDefault: flags.base === undefined, link, withoutRunner }));
     });
     if (flags.runner) {
       await runDaemon({
