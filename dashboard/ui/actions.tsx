@@ -1,14 +1,22 @@
 import { useMutation } from "@tanstack/react-query";
 import { type ReactNode, useId, useState } from "react";
 import { ErrorNote } from "./notes.tsx";
+import { Text } from "./text.tsx";
 
 const open = (dialog: HTMLDialogElement | null): void => dialog?.showModal();
 
 export function Dialog({ title, close, children }: { title: string; close(): void; children: ReactNode }): ReactNode {
   const id = useId();
   return (
-    <dialog ref={open} onClose={close} aria-labelledby={id}>
-      <h2 id={id}>{title}</h2>
+    // React passes a nested dialog's close up to this one.
+    <dialog
+      ref={open}
+      onClose={({ target, currentTarget }) => target === currentTarget && close()}
+      aria-labelledby={id}
+    >
+      <h2 id={id}>
+        <Text>{title}</Text>
+      </h2>
       {children}
     </dialog>
   );
@@ -23,10 +31,25 @@ function CloseButton({ children }: { children: string }): ReactNode {
   );
 }
 
+function Notice({ children, ...dialog }: Parameters<typeof Dialog>[0]): ReactNode {
+  return (
+    <Dialog {...dialog}>
+      <div className="stack">
+        {children}
+        <div className="row end">
+          <CloseButton>Close</CloseButton>
+        </div>
+      </div>
+    </Dialog>
+  );
+}
+
 interface ActionProps<Result> {
   label: string;
   /** The dialog's title, if the label is not enough. */
   title?: string;
+  /** What the dialog's own button says, if not the label. */
+  submit?: string;
   look?: "primary" | "danger";
   /** The fields, or what a person should know before they agree. */
   children?: ReactNode;
@@ -35,9 +58,16 @@ interface ActionProps<Result> {
   done?(result: Result): ReactNode;
 }
 
-function ActionForm<Result>({ label, look = "primary", children, run, done }: ActionProps<Result>): ReactNode {
+function ActionForm<Result>({
+  label,
+  submit = label,
+  look = "primary",
+  children,
+  run,
+  done,
+}: ActionProps<Result>): ReactNode {
   const { mutate, data, error, isPending, isSuccess } = useMutation({
-    mutationFn: (form: HTMLFormElement) => run(new FormData(form)),
+    mutationFn: async (form: HTMLFormElement) => run(new FormData(form)),
     onSuccess: (_, form) => (done ? undefined : form.closest("dialog")?.close()),
     gcTime: 0,
   });
@@ -56,7 +86,7 @@ function ActionForm<Result>({ label, look = "primary", children, run, done }: Ac
         <CloseButton>{finished ? "Done" : "Cancel"}</CloseButton>
         {!finished && (
           <button type="submit" className={look} disabled={isPending}>
-            {label}
+            {submit}
           </button>
         )}
       </div>
@@ -90,20 +120,23 @@ export function Action(props: Pick<ActionProps<unknown>, "label" | "look"> & { r
         {props.label}
       </button>
       {error && (
-        <Dialog title={`${props.label} failed`} close={reset}>
-          <div className="stack">
-            <ErrorNote error={error} />
-            <div className="row end">
-              <CloseButton>Close</CloseButton>
-            </div>
-          </div>
-        </Dialog>
+        <Notice title={`${props.label} failed`} close={reset}>
+          <ErrorNote error={error} />
+        </Notice>
       )}
     </>
   );
 }
 
-export function Field({ label, hint, children }: { label: string; hint?: string; children: ReactNode }): ReactNode {
+export function Field({
+  label,
+  hint,
+  children,
+}: {
+  label: string;
+  hint?: string | undefined;
+  children: ReactNode;
+}): ReactNode {
   return (
     // biome-ignore lint/a11y/noLabelWithoutControl: the control is its child
     <label className="field">
@@ -117,4 +150,29 @@ export function Field({ label, hint, children }: { label: string; hint?: string;
 /** Undefined for a field that was left empty. */
 export function textOf(form: FormData, name: string): string | undefined {
   return `${form.get(name) ?? ""}`.trim() || undefined;
+}
+
+/** A button that shows more, in a dialog. */
+export function Details({
+  title,
+  label = "Details",
+  children,
+}: {
+  title: string;
+  label?: string;
+  children: ReactNode;
+}): ReactNode {
+  const [isOpen, setOpen] = useState(false);
+  return (
+    <>
+      <button type="button" onClick={() => setOpen(true)}>
+        {label}
+      </button>
+      {isOpen && (
+        <Notice title={title} close={() => setOpen(false)}>
+          {children}
+        </Notice>
+      )}
+    </>
+  );
 }

@@ -3,6 +3,7 @@ import { type ErrorCode, SandplaneError } from "../../client/sdk/index.ts";
 import { Text } from "./text.tsx";
 
 const ADVICE: Partial<Record<ErrorCode, string>> = {
+  unauthorized: "Sign in with a current token or a new link.",
   forbidden: "Sign in with a token that may do this, or ask an admin for one.",
   profile_locked: "Leave that field as the profile has it, or choose another profile.",
   approval_required: "Have another token approve it under Approvals, then try again.",
