@@ -41,6 +41,8 @@ export interface ErrorDetails {
   retryAfterMs?: number;
   /** Of a file call that the kernel refused, such as `ENOENT`. */
   errno?: string;
+  /** Of a failure of the server's: what its logs know the request by. */
+  requestId?: string;
 }
 
 export interface ErrorBody extends ErrorDetails {

@@ -3,7 +3,7 @@ import { SandplaneError } from "./errors.ts";
 import { LIMITS } from "./limits.ts";
 
 export const FrameType = {
-  /** Opens a call. JSON `{method, params}`. */
+  /** Opens a call. JSON `{method, params, requestId?}`. */
   call: 1,
   /** Bytes on one channel, in either direction. */
   data: 2,

@@ -210,10 +210,21 @@ export interface ExecMethods {
   "reports.flush": { params: null; result: null };
 }
 
+/** Null if the record has moved on since it was read. It is `fresh` unless an unfinished rotation made it. */
+export const NextCredential = z.object({ hash: z.string().regex(/^[0-9a-f]{64}$/), fresh: z.boolean() }).nullable();
+export type NextCredential = z.infer<typeof NextCredential>;
+
+/** Only hashes travel. `recorded` is that of the credential that the record has. */
+export interface CredentialMethods {
+  "credential.next": { params: { recorded: string }; result: NextCredential };
+  "credential.settle": { params: { recorded: string }; result: null };
+}
+
 /** Unless it says otherwise, a method can be called again after a cut link, with the effect of one call. */
 export interface RunnerMethods
   extends SandboxMethods,
     ExecMethods,
+    CredentialMethods,
     RunnerCodeMethods,
     RunnerFileMethods,
     EditMethods<{ sandboxId: string }>,

@@ -11,7 +11,7 @@ export type Handlers<M extends Methods<M>> = {
   [Name in keyof M]: (params: M[Name]["params"], call: Call) => M[Name]["result"] | Promise<M[Name]["result"]>;
 };
 
-export type Serve = (method: string, params: unknown, call: Call) => unknown;
+export type Serve = (method: string, params: unknown, call: Call, requestId?: string) => unknown;
 
 export interface Reply<Result> {
   result: Result;
@@ -86,11 +86,16 @@ export class Peer<Remote extends Methods<Remote>> {
     return this.#calls.size;
   }
 
-  open<Name extends keyof Remote>(method: Name, params: Remote[Name]["params"]): Call<Remote[Name]["result"]> {
+  /** `requestId` names the client's request that the call is for, in the other side's log. */
+  open<Name extends keyof Remote>(
+    method: Name,
+    params: Remote[Name]["params"],
+    requestId?: string,
+  ): Call<Remote[Name]["result"]> {
     if (this.#closed) throw this.#closed;
     do this.#lastId = (this.#lastId + 2) >>> 0;
     while (this.#calls.has(this.#lastId));
-    this.#emit(jsonFrame(FrameType.call, this.#lastId, { method, params }));
+    this.#emit(jsonFrame(FrameType.call, this.#lastId, { method, params, requestId }));
     return this.#track(this.#lastId);
   }
 
@@ -99,8 +104,9 @@ export class Peer<Remote extends Methods<Remote>> {
     method: Name,
     params: Remote[Name]["params"],
     input: Uint8Array = NO_BYTES,
+    requestId?: string,
   ): Promise<Reply<Remote[Name]["result"]>> {
-    const call = this.open(method, params);
+    const call = this.open(method, params, requestId);
     // A failure to send is a failure of the call, which `collect` reports.
     call.send(Channel.data, input).catch(() => {});
     call.end();
@@ -151,14 +157,18 @@ export class Peer<Remote extends Methods<Remote>> {
     else call?.accept(frame);
   }
 
-  async #serve(id: number, { method, params }: { method?: unknown; params?: unknown }): Promise<void> {
+  async #serve(id: number, { method, params, requestId }: Record<string, unknown>): Promise<void> {
     const { serve, maxCalls = LIMITS.hubCalls * 2 } = this.#options;
     if (!serve || this.#serving >= maxCalls) return this.close("the other side opened too many calls");
     const call = this.#track(id);
     this.#serving++;
     let last: Frame;
     try {
-      last = jsonFrame(FrameType.result, id, await serve(String(method), params, call));
+      last = jsonFrame(
+        FrameType.result,
+        id,
+        await serve(String(method), params, call, typeof requestId === "string" ? requestId : undefined),
+      );
     } catch (error) {
       const body = asSandplaneError(error).toJSON();
       last = jsonFrame(FrameType.error, id, { ...body, message: body.message.slice(0, 4096) });

@@ -18,6 +18,8 @@ import { discardBody } from "./http/parse.ts";
 import { retryHeaders } from "./http/retry.ts";
 import type { Route } from "./http/route.ts";
 import { imageRoutes } from "./images/routes.ts";
+import { tracing } from "./log/middleware.ts";
+import { metricRoutes } from "./metrics/routes.ts";
 import { policyRoutes } from "./policy/routes.ts";
 import { previewRoutes } from "./previews/routes.ts";
 import { runnerRoutes } from "./runners/routes.ts";
@@ -44,6 +46,7 @@ const routes = [
   ...auditRoutes,
   ...accessRoutes,
   ...runnerRoutes,
+  ...metricRoutes,
 ];
 
 async function errorResponse(cause: unknown, { req }: HttpContext): Promise<Response> {
@@ -58,7 +61,7 @@ async function errorResponse(cause: unknown, { req }: HttpContext): Promise<Resp
 }
 
 function serving(served: Array<Pick<Route, "method" | "path" | "handle">>): Hono<{ Bindings: Env }> {
-  const hono = new Hono<{ Bindings: Env }>();
+  const hono = new Hono<{ Bindings: Env }>().use(tracing);
   for (const { method, path, handle } of served) {
     hono.on(method.toUpperCase(), path.replaceAll(/\{(\w+)\}/g, ":$1"), async (context) => {
       await migrate(context.env.DB);

@@ -6,6 +6,8 @@ export interface Env {
   HUB: DurableObjectNamespace<Hub>;
   ASSETS: Fetcher;
   ADMIN_TOKEN?: string;
+  /** `debug` adds a line for each request. */
+  LOG_LEVEL?: string;
   /** Encrypts what tenants store in confidence. */
   SECRETS_KEY?: string;
   /** What previews' hosts end in, such as `example.com`, or `https://example.com:8443` behind a proxy. */

@@ -1,5 +1,6 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
-import type { Quota, Runner, Scope, Tenant, TenantQuota, Token } from "../sdk/index.ts";
+import type { Quota, Runner, Sandplane, Scope, Tenant, TenantQuota, Token } from "../sdk/index.ts";
 import { admin, type ClientFlags, clientCommand, showing } from "./connect.ts";
 import { type Columns, printItem, printList, showPairs, showTime, warn } from "./print.ts";
 import { amount, duration, megabytes, type Pairs, pair } from "./values.ts";
@@ -135,13 +136,49 @@ function registerTenants(tenants: Command): void {
 const RUNNER_COLUMNS: Columns<Runner> = {
   ID: (runner) => runner.id,
   NAME: (runner) => runner.name,
-  STATE: (runner) => runner.state,
+  STATE: (runner) => (runner.draining ? `${runner.state},draining` : runner.state),
   TENANT: (runner) => runner.tenantId ?? "shared",
   ISOLATION: (runner) => runner.isolation,
   ARCH: (runner) => runner.offers?.architecture,
   ...usageColumns<Runner>((runner) => runner.capacity),
   LABELS: (runner) => showPairs(runner.labels),
 };
+
+const DRAIN_POLL_MS = 1000;
+
+async function drain(plane: Sandplane, id: string, wait: boolean): Promise<Runner> {
+  let told: number | undefined;
+  for (let runner = await plane.runners.drain(id); ; runner = await plane.runners.get(id)) {
+    if (!runner.draining) throw new Error(`runner ${id} was undrained meanwhile`);
+    const left = runner.used?.sandboxes ?? 0;
+    if (!wait || left === 0) return runner;
+    if (left !== told) warn(`sandboxes left, stopped ones included: ${left}`);
+    told = left;
+    await sleep(DRAIN_POLL_MS);
+  }
+}
+
+function registerUpkeep(runners: Command): void {
+  showing(runners, "drain <id>", "place no new sandboxes on a runner, and print how many it has left")
+    .option("--wait", "until it has none")
+    .action(async (id: string, flags: ClientFlags & { wait?: boolean }) => {
+      const runner = await drain(admin(flags), id, flags.wait ?? false);
+      await printItem(runner, `${runner.used?.sandboxes}`, flags);
+    });
+  clientCommand(runners, "undrain <id>", "place sandboxes on a runner again").action(
+    async (id: string, flags: ClientFlags) => void (await admin(flags).runners.undrain(id)),
+  );
+  clientCommand(runners, "rotate <id>", "have an online runner replace its credential").action(
+    async (id: string, flags: ClientFlags) => void (await admin(flags).runners.rotate(id)),
+  );
+  showing(runners, "revoke <id>", "cut a runner off, keep its sandboxes, and print a new join token").action(
+    async (id: string, flags: ClientFlags) => {
+      const runner = await admin(flags).runners.revoke(id);
+      await printItem(runner, runner.token, flags);
+      if (!flags.json) warn("to bring it back, restart it on the same base folder with that as SANDPLANE_TOKEN");
+    },
+  );
+}
 
 function registerRunners(runners: Command): void {
   showing(runners, "create <name>", "register a runner and print its one-use join token")
@@ -157,6 +194,7 @@ function registerRunners(runners: Command): void {
   showing(runners, "ls", "list runners, with their use of their capacity").action(async (flags: ClientFlags) => {
     await printList(await admin(flags).runners.list().all(), RUNNER_COLUMNS, flags);
   });
+  registerUpkeep(runners);
   clientCommand(runners, "rm <id>", "remove a runner; its sandboxes fail, and their files stay on the host").action(
     (id: string, flags: ClientFlags) => admin(flags).runners.delete(id),
   );
@@ -165,5 +203,5 @@ function registerRunners(runners: Command): void {
 export function registerAdministration(program: Command): void {
   registerTokens(program.command("tokens").description("create, list and revoke API tokens"));
   registerTenants(program.command("tenants").description("create and list tenants, and set their quotas"));
-  registerRunners(program.command("runners").description("register, list and remove runners"));
+  registerRunners(program.command("runners").description("register, list, drain and remove runners"));
 }

@@ -1,6 +1,7 @@
 import type { Approval } from "../../protocol/api/approvals.ts";
 import { type ErrorBody, hasCode, messageOf, SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { isRequestId, REQUEST_ID_HEADER } from "../../protocol/request-id.ts";
 import { Retry } from "./retry.ts";
 import type { Settings } from "./settings.ts";
 
@@ -54,6 +55,13 @@ function parseJson(text: string): unknown {
   } catch {
     return undefined;
   }
+}
+
+/** The server's own failure names its request, which is how an operator finds it in the logs. */
+function errorOf(body: ErrorBody, { status, headers }: Response): SandplaneError {
+  const requestId = headers.get(REQUEST_ID_HEADER);
+  if (status < 500 || !isRequestId(requestId)) return SandplaneError.from(body);
+  return SandplaneError.from({ ...body, requestId, message: `${body.message} [request ${requestId}]` });
 }
 
 export class Http {
@@ -146,7 +154,7 @@ export class Http {
       return response;
     }
     const answer = parseJson(await this.overNetwork(response.text())) as { error?: ErrorBody } | null | undefined;
-    throw answer?.error?.code ? SandplaneError.from(answer.error) : this.#foreign(response);
+    throw answer?.error?.code ? errorOf(answer.error, response) : this.#foreign(response);
   }
 
   /** Each runtime has its own errors for a broken connection. This gives them one code. */

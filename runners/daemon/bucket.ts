@@ -62,7 +62,8 @@ export class StoredSnapshot {
   }
 
   async #request(part: number, init: RequestInit, headers: Record<string, string> = {}): Promise<Response> {
-    const { url, credential } = this.#identity;
+    const { url, credentials } = this.#identity;
+    const credential = credentials.current;
     const late = AbortSignal.timeout(PART_MS);
     const answer = await fetch(`${url}/v1/runners/snapshots/${this.#id}/${part}`, {
       ...init,
@@ -72,7 +73,8 @@ export class StoredSnapshot {
       signal: this.#signal ? AbortSignal.any([this.#signal, late]) : late,
     });
     if (answer.ok) return answer;
-    const passing = answer.status >= 500 || answer.status === 429;
+    const rotated = answer.status === 401 && credentials.refused(credential);
+    const passing = rotated || answer.status >= 500 || answer.status === 429;
     throw new (passing ? Error : Refused)(refusalOf(answer.status, await answer.text()));
   }
 

@@ -1,4 +1,3 @@
-import { pino } from "pino";
 import type { Offers } from "../../protocol/api/runners.ts";
 import { sleep } from "../../protocol/async.ts";
 import { messageOf } from "../../protocol/errors.ts";
@@ -17,6 +16,7 @@ import { beat } from "./heartbeat.ts";
 import { identify } from "./identity.ts";
 import { ARCHITECTURE } from "./images/manifest.ts";
 import { stayConnected } from "./link.ts";
+import { logCrashes, loggingCalls, openLog } from "./logging.ts";
 import { closedPaths, MountRules } from "./mounts.ts";
 import { openNetworks } from "./network/index.ts";
 import { portMethods } from "./ports.ts";
@@ -50,9 +50,9 @@ export interface DaemonOptions {
 
 /** Runs a runner until its signal aborts, or its control plane removes it. */
 export async function runDaemon({ settings, joinToken, signal, ...options }: DaemonOptions): Promise<void> {
-  const log = pino({ level: settings.log.level, base: null }, process.stderr);
+  const log = openLog(settings.log);
   const base = prepareBase(options.base);
-  const cleanUp: Array<() => unknown> = [];
+  const cleanUp: Array<() => unknown> = [logCrashes(log)];
   let stopSandboxes = options.stopSandboxes;
   try {
     const store = new Store(base);
@@ -78,6 +78,10 @@ export async function runDaemon({ settings, joinToken, signal, ...options }: Dae
     const shapes = new Shapes(backend, images, mounts);
     const sandboxes = new Sandboxes({ store, guests, shapes, companions: [networks, usage], log });
     const execs = new Execs(base, store, sandboxes, log);
+    if (settings.metrics.port !== undefined) {
+      const { serveMetrics } = await import("./prometheus.ts");
+      cleanUp.push(await serveMetrics(settings.metrics.host, settings.metrics.port, { execs, guests, uplink }, log));
+    }
     const fetching = createFetching({ base, settings, guests, log });
     const reporter = new Reporter(store, log, (corrections) => sandboxes.correct(corrections));
     cleanUp.push(() => sandboxes.close(stopSandboxes));
@@ -138,8 +142,13 @@ export async function runDaemon({ settings, joinToken, signal, ...options }: Dae
       ...editMethods(sandboxes),
       ...portMethods(sandboxes),
       ...usage.methods(sandboxes),
+      "credential.next": ({ recorded }) => identity.credentials.next(recorded),
+      "credential.settle": ({ recorded }) => {
+        identity.credentials.settle(recorded);
+        return null;
+      },
     });
-    const link = stayConnected({ identity, log, serve, greet, signal: hangUp.signal });
+    const link = stayConnected({ identity, log, serve: loggingCalls(log, serve), greet, signal: hangUp.signal });
     const asked = new Promise((resolve) =>
       signal.aborted ? resolve(null) : signal.addEventListener("abort", resolve),
     );

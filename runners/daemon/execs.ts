@@ -63,6 +63,7 @@ export class Execs {
   readonly #tables = new WeakMap<Run, ProcessTable>();
   readonly #unkept = new WeakSet<ExecLog>();
   #spooledBytes: number;
+  onEnd: ((end: ExecEnd, durationMs: number) => void) | undefined;
 
   constructor(base: string, store: Store, sandboxes: Sandboxes, log: Logger) {
     this.#store = store;
@@ -71,6 +72,14 @@ export class Execs {
     this.#folder = join(base, "spool");
     mkdirSync(this.#folder, { recursive: true });
     this.#spooledBytes = store.spooledBytes();
+  }
+
+  get runningCount(): number {
+    return this.#running.size;
+  }
+
+  get spooledBytes(): number {
+    return this.#spooledBytes;
   }
 
   /** Takes up the execs that were running when the last daemon ended. */
@@ -238,6 +247,7 @@ export class Execs {
   /** Says whether the end is stored. If not, it stays in memory, and the guest keeps its copy. */
   #finish(exec: ExecLog, end: ExecEnd, durationMs = Math.max(0, Date.now() - exec.record.startedAt)): boolean {
     exec.finish(end, durationMs);
+    this.onEnd?.(end, durationMs);
     const bytes = exec.spools.stdout.diskBytes + exec.spools.stderr.diskBytes;
     try {
       this.#store.saveExec(exec.record, bytes);

@@ -42,9 +42,14 @@ export class Guests {
   #refillTimer: NodeJS.Timeout | undefined;
   #refilling: Promise<void> | undefined;
   #closed = false;
+  onLaunch: ((outcome: "ok" | "failed", durationMs: number) => void) | undefined;
 
   constructor(options: GuestsOptions) {
     this.#options = options;
+  }
+
+  get pooled(): number {
+    return this.#pool.length;
   }
 
   slot(id: string): Slot {
@@ -98,14 +103,18 @@ export class Guests {
   }
 
   async #launchNow(slot: Slot, shape: Shape): Promise<Guest> {
+    const since = performance.now();
     try {
       await this.destroy(slot);
       const { startMs = LIMITS.startMs } = this.#options.backend;
       const late = (): Error => new Error(`the guest did not start within ${startMs} ms`);
       await withDeadline(this.#options.backend.launch(slot, shape), startMs, late);
       if (!existsSync(makerFile(slot))) writeFileSync(makerFile(slot), this.#options.backend.isolation);
-      return await this.connect(slot);
+      const guest = await this.connect(slot);
+      this.onLaunch?.("ok", performance.now() - since);
+      return guest;
     } catch (error) {
+      this.onLaunch?.("failed", performance.now() - since);
       await this.destroy(slot);
       throw error;
     }

@@ -28,10 +28,11 @@ export interface LinkOptions {
 export class Removed extends Error {}
 
 /** Resolves, with the cause, when the connection has ended. */
-function connectOnce({ identity, serve, greet, signal }: LinkOptions): Promise<string> {
+function connectOnce({ identity, serve, greet, signal }: LinkOptions, onRefused: () => void): Promise<string> {
+  const credential = identity.credentials.current;
   const url = `${identity.url.replace(/^http/, "ws")}/v1/runners/connect?protocol=${PROTOCOL_VERSION}`;
   const socket = new WebSocket(url, {
-    headers: { authorization: `Bearer ${identity.credential}` },
+    headers: { authorization: `Bearer ${credential}` },
     perMessageDeflate: false,
     handshakeTimeout: LIMITS.silenceMs,
   });
@@ -59,8 +60,12 @@ function connectOnce({ identity, serve, greet, signal }: LinkOptions): Promise<s
   };
   signal.addEventListener("abort", leave);
 
+  const open = async (): Promise<void> => {
+    identity.credentials.accepted(credential);
+    await greet(hub);
+  };
   socket.on("open", () => {
-    greeting = greet(hub);
+    greeting = open();
     greeting.then(
       () => (greeting = undefined),
       (error) => hub.close(`the hello failed: ${messageOf(error)}`),
@@ -74,6 +79,10 @@ function connectOnce({ identity, serve, greet, signal }: LinkOptions): Promise<s
   socket.on("unexpected-response", async (_, response: IncomingMessage) => {
     const cause = refusalOf(response.statusCode, await text(response).catch(() => ""));
     if (response.statusCode === 403) ended.reject(new Removed(cause));
+    if (response.statusCode === 401) {
+      identity.credentials.refused(credential);
+      onRefused();
+    }
     hub.close(cause);
   });
   socket.on("error", (error) => hub.close(error.message));
@@ -91,12 +100,17 @@ function connectOnce({ identity, serve, greet, signal }: LinkOptions): Promise<s
 
 /** Keeps the runner connected to its hub until the signal aborts. */
 export async function stayConnected(options: LinkOptions): Promise<void> {
-  const { log, signal } = options;
+  const { identity, log, signal } = options;
+  let refusals = 0;
   let lastCause = "";
   for (let attempt = 0; !signal.aborted; attempt++) {
     const since = performance.now();
-    const cause = await connectOnce(options);
+    const before = refusals;
+    const cause = await connectOnce(options, () => refusals++);
     if (signal.aborted) return;
+    if (refusals === before) refusals = 0;
+    else if (refusals % identity.credentials.count !== 0) continue;
+    else await identity.rejoin();
     if (performance.now() - since > 1000) attempt = 0;
     if (attempt === 0 || cause !== lastCause) log.warn({ cause }, "not connected to the control plane");
     lastCause = cause;

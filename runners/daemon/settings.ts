@@ -60,6 +60,13 @@ const SECTIONS = {
     huggingFaceTokenVariable: z.string().min(1).default("HF_TOKEN"),
   }),
   pool: z.object({ size: numeric(z.int().min(0).max(256)).default(4) }),
+  metrics: z.object({
+    port: numeric(z.int().min(0).max(65_535)).optional(),
+    host: z
+      .string()
+      .refine((text) => isIP(text) !== 0, "must be an address")
+      .default("127.0.0.1"),
+  }),
   log: z.object({ level: oneOf("debug", "info", "warn", "error", "silent").default("info") }),
 };
 

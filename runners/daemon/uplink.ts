@@ -10,6 +10,7 @@ export class Uplink {
   readonly #changed = new Signal();
   #hub: Peer<HubMethods> | undefined;
   #calls = 0;
+  onConnected: (() => void) | undefined;
 
   get isConnected(): boolean {
     return this.#hub !== undefined && !this.#hub.closed;
@@ -17,6 +18,7 @@ export class Uplink {
 
   connected(hub: Peer<HubMethods>): void {
     this.#hub = hub;
+    this.onConnected?.();
     this.#changed.notify();
   }
 

@@ -4,6 +4,7 @@ import type { Caller } from "../access/caller.ts";
 import { unseal } from "../access/sealing.ts";
 import { disclose, isoTime } from "../db/database.ts";
 import type { ApprovalRow } from "../db/tables/policy.ts";
+import { log } from "../log/log.ts";
 import { type StoredSettings, webhookOwner } from "../policy/settings.ts";
 import { viewApproval } from "./view.ts";
 
@@ -49,7 +50,7 @@ async function deliver(url: string, key: string, row: ApprovalRow): Promise<void
     await answer?.body?.cancel();
     if (answer?.ok) return;
   }
-  console.warn(`the webhook of tenant ${row.tenantId} did not take approval ${row.id}`);
+  log("warn", "a webhook did not take an approval", { tenantId: row.tenantId, approvalId: row.id });
 }
 
 export function announce(

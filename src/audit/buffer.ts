@@ -1,4 +1,5 @@
 // The entries that this isolate has yet to write. They are plain values, because requests can share nothing else.
+import { log } from "../log/log.ts";
 import { type Entry, newEntry } from "./entry.ts";
 import { AUDIT } from "./limits.ts";
 
@@ -40,7 +41,7 @@ function countDropped({ tenantId, count }: Entry): void {
   if (!notice) {
     notice = newEntry({ tenantId, actor: "system", action: "audit.drop", outcome: "failed", count: 0 });
     droppedByTenant.set(tenantId, notice);
-    console.error(`the audit buffer is full: entries of tenant ${tenantId} are being dropped`);
+    log("error", "the audit buffer is full: entries are being dropped", { tenantId });
   }
   notice.count += count;
   revise(notice);

@@ -1,4 +1,5 @@
 // All that the log takes from a request passes through here.
+import { maskCredentials } from "../../protocol/redact.ts";
 import { shellQuote } from "../../protocol/shell.ts";
 import { AUDIT } from "./limits.ts";
 
@@ -15,17 +16,9 @@ const KEPT = new Set([
 /** Past this, no credential can have begun in the part that is kept and still be unrecognised. */
 const SEARCHED_LENGTH = 32_768;
 
-const CREDENTIALS: Array<[RegExp, string]> = [
-  [/(:\/\/)[^\s/]*@/g, "$1***@"],
-  [/(sp[a-z]?_|e2b_)[0-9a-f]{32,}/g, "$1***"],
-  [/\b((?:bearer|basic|authorization: token) +)[\w.~+/=-]{8,}/gi, "$1***"],
-  [/((?:key|token|secret|password|passwd|sig|signature|credential)s?=)(?:'[^']*'|"[^"$`]*"|[^\s&;|'"$`]+)/gi, "$1***"],
-];
-
 /** The start of a user's text, without what looks like a credential. */
 export function excerpt(text: string): string {
-  let clean = text.slice(0, SEARCHED_LENGTH);
-  for (const [pattern, mask] of CREDENTIALS) clean = clean.replace(pattern, mask);
+  const clean = maskCredentials(text.slice(0, SEARCHED_LENGTH));
   const start = clean.length > AUDIT.textLength ? `${clean.slice(0, AUDIT.textLength - 1)}…` : clean;
   return start.toWellFormed().replaceAll("\0", "\ufffd");
 }

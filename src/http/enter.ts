@@ -1,9 +1,10 @@
 import type { Context } from "hono";
 import type { Scope } from "../../protocol/api/access.ts";
-import type { Caller } from "../access/caller.ts";
+import { actorOf, type Caller } from "../access/caller.ts";
 import type { Credential } from "../access/credentials.ts";
 import { audited, type Deed } from "../audit/audited.ts";
 import type { Env } from "../env.ts";
+import { addToTrace } from "../log/log.ts";
 import { requireScope, requireUnbound } from "../policy/policy.ts";
 import { limitRate } from "../usage/budgets.ts";
 
@@ -24,6 +25,7 @@ export function enter<Result>(
   work: (caller: Caller) => Promise<Result>,
 ): Promise<Result> {
   return audited(env, req.raw, executionCtx, credential, deed, async (caller) => {
+    addToTrace({ action: deed.action, tenantId: caller.tenantId, actor: actorOf(caller) });
     limitRate(caller);
     if (scope !== "any") requireScope(caller, scope);
     if (!forBound) requireUnbound(caller);

@@ -5,6 +5,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { Polled, RunnerMethods } from "../../protocol/link.ts";
 import type { Reply } from "../../protocol/peer.ts";
 import type { Env } from "../env.ts";
+import { currentRequestId } from "../log/log.ts";
 import { answered } from "./answered.ts";
 import type { Answer, Hub } from "./hub.ts";
 import { peerOn } from "./socket.ts";
@@ -66,6 +67,7 @@ export class RunnerClient {
   readonly #runnerId: string;
   readonly #signal: AbortSignal | undefined;
   readonly #tenantId: string;
+  readonly #requestId = currentRequestId();
 
   /**
    * Once `signal` aborts, streams are closed and nothing is sent again. A socket would outlive its request otherwise.
@@ -126,7 +128,13 @@ export class RunnerClient {
       return this.#upload(method, params, input);
     let answer: Answer;
     try {
-      answer = (await hubOf(this.#env, this.#runnerId).request(method, params, input, this.#tenantId)) as Answer;
+      answer = (await hubOf(this.#env, this.#runnerId).request(
+        method,
+        params,
+        input,
+        this.#tenantId,
+        this.#requestId,
+      )) as Answer;
     } catch (error) {
       throw hubFailure(error);
     }
@@ -141,7 +149,7 @@ export class RunnerClient {
       .catch((error) => Promise.reject(hubFailure(error)));
     if (!webSocket) throw hubFailure("it refused the socket");
     const peer = peerOn<RunnerMethods>(webSocket, { side: "dialer", credit: { bytes: LIMITS.workerCreditBytes } });
-    const call = peer.open(method, params);
+    const call = peer.open(method, params, this.#requestId);
     const cancel = (): void => call.cancel();
     this.#signal?.addEventListener("abort", cancel);
     call.onClose(() => {

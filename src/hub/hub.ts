@@ -14,21 +14,23 @@ import { database, disclose } from "../db/database.ts";
 import { migrate } from "../db/migrate.ts";
 import type { Env } from "../env.ts";
 import { parse } from "../http/parse.ts";
+import { log, setLogLevel, type Trace, withTrace } from "../log/log.ts";
 import { applyDeadlines } from "../sandboxes/deadlines.ts";
 import { secretsForRunner } from "../secrets/secrets.ts";
 import { removeAbandonedSnapshots } from "../snapshots/bucket.ts";
 import { recordUsage } from "../usage/record.ts";
 import { answered } from "./answered.ts";
+import { logged } from "./logged.ts";
 import { recordHello, recordOffers, recordOffline, recordReports } from "./record.ts";
 import { type Attachment, RunnerLink } from "./runner-link.ts";
 import { Shares } from "./shares.ts";
 import { closeQuietly, peerOn } from "./socket.ts";
-import { isRemoved, pendingRemovals, pruneHistory } from "./upkeep.ts";
+import { pendingRemovals, pruneHistory, standingOf } from "./upkeep.ts";
 
 /** Errors lose their class across RPC, so they travel as values. */
 export type Answer = { reply: Reply<object | null> } | { error: ErrorBody };
 
-/** The hub's only stored value. It is written when a runner comes or goes, never for a call. */
+/** Stored, as is the time of the last revocation. It is written when a runner comes or goes, never for a call. */
 interface Presence {
   runnerId: string;
   /** When the runner was last heard, if it is known to be away. */
@@ -52,6 +54,7 @@ export class Hub extends DurableObject<Env> {
 
   constructor(state: DurableObjectState, env: Env) {
     super(state, env);
+    setLogLevel(env);
     state.setWebSocketAutoResponse(new WebSocketRequestResponsePair(PING, PONG));
     const socket = state
       .getWebSockets()
@@ -59,11 +62,19 @@ export class Hub extends DurableObject<Env> {
     if (socket) this.#adopt(socket);
   }
 
-  async request(method: keyof RunnerMethods, params: unknown, input?: Uint8Array, tenantId = ""): Promise<Answer> {
+  async request(
+    method: keyof RunnerMethods,
+    params: unknown,
+    input?: Uint8Array,
+    tenantId = "",
+    requestId?: string,
+  ): Promise<Answer> {
     const ask = (): Promise<Reply<object | null>> =>
-      this.#toRunner((runner) => answered(runner.request(method, params as never, input)));
+      this.#toRunner((runner) => answered(runner.request(method, params as never, input, requestId)));
     try {
-      return { reply: await this.#calls.hold(tenantId, ask, URGENT.has(method)) };
+      return {
+        reply: await logged(this.#trace(method, requestId), () => this.#calls.hold(tenantId, ask, URGENT.has(method))),
+      };
     } catch (error) {
       return { error: disclose(error).toJSON() };
     }
@@ -77,15 +88,27 @@ export class Hub extends DurableObject<Env> {
     await this.ctx.storage.deleteAlarm();
   }
 
+  /** Shuts out every connection that was let in before that time. */
+  revoke(revokedAt: number): void {
+    if (revokedAt > this.#revokedAt) this.ctx.storage.kv.put("revokedAt", revokedAt);
+    if (this.#link?.predates(revokedAt)) this.#link.peer.close("this runner's credential was revoked");
+  }
+
   /** `/runner/ID` is the runner's own socket. Any other path is a Worker's, for one tenant's calls that stream. */
   override async fetch(request: Request): Promise<Response> {
-    const runnerId = /\/runner\/(\w+)$/.exec(request.url)?.[1];
-    // Its removal can overtake a runner that has just been let in.
+    const { pathname, searchParams } = new URL(request.url);
+    const runnerId = /^\/runner\/(\w+)$/.exec(pathname)?.[1];
+    const revokedAt = Number(searchParams.get("revokedAt"));
+    // Its removal or revocation can overtake a runner that has just been let in.
     if (runnerId && this.#presence?.removed) return new Response(null, { status: 403 });
+    if (runnerId && revokedAt < this.#revokedAt) return new Response(null, { status: 401 });
     const { 0: theirs, 1: ours } = new WebSocketPair();
-    const tenantId = new URL(request.url).searchParams.get("tenant") ?? "";
-    const serve: Serve = (...call) => this.#streams.hold(tenantId, () => this.#stream(...call));
-    if (runnerId) await this.#acceptRunner(ours, runnerId);
+    const tenantId = searchParams.get("tenant") ?? "";
+    const serve: Serve = (method, params, call, requestId) =>
+      logged(this.#trace(method, requestId), () =>
+        this.#streams.hold(tenantId, () => this.#stream(method, params, call, requestId)),
+      );
+    if (runnerId) await this.#acceptRunner(ours, runnerId, revokedAt);
     else peerOn(ours, { side: "listener", serve, credit: this.#uploadCredit });
     return new Response(null, { status: 101, webSocket: theirs });
   }
@@ -109,13 +132,16 @@ export class Hub extends DurableObject<Env> {
   override async alarm(): Promise<void> {
     await this.ctx.storage.setAlarm(Date.now() + LIMITS.hubAlarmMs);
     this.#link?.closeIfSilent();
-    await (this.#link ? this.#upkeep(this.#link) : this.#rest()).catch(disclose);
+    await withTrace(this.#trace("alarm"), () => (this.#link ? this.#upkeep(this.#link) : this.#rest()).catch(disclose));
   }
 
   async #upkeep(link: RunnerLink): Promise<void> {
     await migrate(this.env.DB);
     const db = database(this.env);
-    if (await isRemoved(db, link.runnerId)) return this.remove();
+    // The Worker that changed the record may have failed to tell this hub.
+    const standing = await standingOf(db, link.runnerId);
+    if (standing?.state === "removed") return this.remove();
+    if (standing?.revokedAt && link.predates(standing.revokedAt)) return this.revoke(standing.revokedAt);
     await applyDeadlines(db);
     await pruneHistory(db);
     await pruneAudit(db);
@@ -133,6 +159,14 @@ export class Hub extends DurableObject<Env> {
     if (!this.#link) await this.ctx.storage.deleteAlarm();
   }
 
+  #trace(call: string, requestId?: string): Trace {
+    return { source: "hub", requestId, runnerId: this.ctx.id.name, call };
+  }
+
+  get #revokedAt(): number {
+    return this.ctx.storage.kv.get<number>("revokedAt") ?? 0;
+  }
+
   get #presence(): Presence | undefined {
     return this.ctx.storage.kv.get("presence");
   }
@@ -141,10 +175,15 @@ export class Hub extends DurableObject<Env> {
     this.ctx.storage.kv.put("presence", presence);
   }
 
-  async #acceptRunner(socket: WebSocket, runnerId: string): Promise<void> {
+  async #acceptRunner(socket: WebSocket, runnerId: string, revokedAt: number): Promise<void> {
     const earlier = this.#link;
     this.ctx.acceptWebSocket(socket);
-    socket.serializeAttachment({ runnerId, connectedAt: Date.now(), phase: "greeting" } satisfies Attachment);
+    socket.serializeAttachment({
+      runnerId,
+      revokedAt,
+      connectedAt: Date.now(),
+      phase: "greeting",
+    } satisfies Attachment);
     this.#adopt(socket);
     earlier?.peer.close("the runner connected again");
     this.#presence = { runnerId };
@@ -153,7 +192,9 @@ export class Hub extends DurableObject<Env> {
 
   #adopt(socket: WebSocket): void {
     const serve = (method: string, params: unknown): Promise<unknown> =>
-      this.#fromRunner(link, method, params).catch((error) => Promise.reject(disclose(error)));
+      withTrace(this.#trace("from its runner"), () =>
+        this.#fromRunner(link, method, params).catch((error) => Promise.reject(disclose(error))),
+      );
     const link: RunnerLink = new RunnerLink(this.ctx, socket, serve, () => {
       if (this.#link !== link) return;
       this.#link = undefined;
@@ -196,8 +237,10 @@ export class Hub extends DurableObject<Env> {
     }
   }
 
-  #stream(method: string, params: unknown, call: Call): Promise<unknown> {
-    return this.#toRunner((runner) => relay(call, runner.open(method as keyof RunnerMethods, params as never)));
+  #stream(method: string, params: unknown, call: Call, requestId?: string): Promise<unknown> {
+    return this.#toRunner((runner) =>
+      relay(call, runner.open(method as keyof RunnerMethods, params as never, requestId)),
+    );
   }
 
   async #toRunner<T>(call: (runner: Peer<RunnerMethods>) => Promise<T>): Promise<T> {
@@ -225,6 +268,7 @@ export class Hub extends DurableObject<Env> {
     const presence = this.#presence;
     if (!presence || presence.removed || presence.goneSince) return presence?.goneSince ?? 0;
     this.#presence = { ...presence, goneSince: lastHeardAt };
+    log(graceMs > 0 ? "warn" : "debug", "a runner is not connected", { source: "hub", runnerId: presence.runnerId });
     this.#presenceWrites
       .take(() => recordOffline(database(this.env), presence.runnerId, lastHeardAt + graceMs))
       .catch(disclose);

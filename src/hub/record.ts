@@ -1,4 +1,4 @@
-import { and, eq, inArray, isNull, lte, ne, notInArray, or, type SQL, sql } from "drizzle-orm";
+import { and, eq, inArray, isNull, lte, notInArray, or, type SQL, sql } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
 import type { Offers } from "../../protocol/api/runners.ts";
 import type { Correction, ExecReport, Hello, Reports, SandboxReport } from "../../protocol/link.ts";
@@ -165,7 +165,7 @@ export async function recordHello(db: Database, runnerId: string, hello: Hello):
         expectedUntil: null,
         ...toMaxima(capacity),
       })
-      .where(and(eq(runners.id, runnerId), ne(runners.state, "removed"))),
+      .where(and(eq(runners.id, runnerId), notInArray(runners.state, ["revoked", "removed"]))),
   ]);
   return corrections(hello.sandboxes, record);
 }

@@ -8,6 +8,8 @@ import { closeQuietly } from "./socket.ts";
 export interface Attachment {
   runnerId: string;
   connectedAt: number;
+  /** The runner's last revocation before it was let in. */
+  revokedAt?: number;
   phase: "greeting" | "ready" | "closed";
 }
 
@@ -44,6 +46,11 @@ export class RunnerLink {
 
   get runnerId(): string {
     return this.#attachment.runnerId;
+  }
+
+  /** Whether it was let in before that revocation. */
+  predates(revokedAt: number): boolean {
+    return (this.#attachment.revokedAt ?? 0) < revokedAt;
   }
 
   get lastHeardAt(): number {

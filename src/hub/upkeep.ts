@@ -2,7 +2,7 @@ import { and, eq, inArray, isNotNull, isNull, lt, sql } from "drizzle-orm";
 import { LIMITS } from "../../protocol/limits.ts";
 import { HOUR_MS } from "../../protocol/usage.ts";
 import type { Database } from "../db/database.ts";
-import { execs, runners, sandboxes } from "../db/schema.ts";
+import { execs, type RunnerRow, runners, sandboxes } from "../db/schema.ts";
 import { approvals } from "../db/tables/policy.ts";
 import { usage } from "../db/tables/usage.ts";
 import { USAGE_RETENTION_MS } from "../usage/record.ts";
@@ -12,8 +12,15 @@ import { RECORDED } from "./record.ts";
 const PRUNE_ROWS = 1000;
 const PRUNE_ROUNDS = 50;
 
-export async function isRemoved(db: Database, runnerId: string): Promise<boolean> {
-  return (await db.$count(runners, and(eq(runners.id, runnerId), eq(runners.state, "removed")))) > 0;
+export function standingOf(
+  db: Database,
+  runnerId: string,
+): Promise<Pick<RunnerRow, "state" | "revokedAt"> | undefined> {
+  return db
+    .select({ state: runners.state, revokedAt: runners.revokedAt })
+    .from(runners)
+    .where(eq(runners.id, runnerId))
+    .get();
 }
 
 /** Deletes that the runner has not confirmed. */

@@ -8,6 +8,7 @@ import { migrate } from "../db/migrate.ts";
 import type { Env } from "../env.ts";
 import { discardBody } from "../http/parse.ts";
 import { RAW_HEADERS } from "../http/stream.ts";
+import { traced } from "../log/traced.ts";
 import { exchange, isUpgrade } from "./exchange.ts";
 import { cookieName, headersForApp, headersForVisitor, TOKEN_HEADERS } from "./headers.ts";
 import { isPreviewHost, portAt, previewOrigin } from "./hosts.ts";
@@ -98,5 +99,7 @@ async function errorPage(request: Request, cause: unknown, instead?: number): Pr
 export function servePreview(request: Request, env: Env, context: ExecutionContext): Promise<Response> | undefined {
   const url = URL.parse(request.url);
   if (!url || !isPreviewHost(url)) return undefined;
-  return serve(request, url, env, context).catch((error) => errorPage(request, error));
+  return traced(request, env, "preview", () =>
+    serve(request, url, env, context).catch((error) => errorPage(request, error)),
+  );
 }

@@ -3,8 +3,9 @@ import { CreateRunner, JoinedRunner, JoinRunner, NewRunner, Runner } from "../..
 import { bearerOf } from "../access/secrets.ts";
 import { parse, readJson } from "../http/parse.ts";
 import { type Route, route } from "../http/route.ts";
+import { revokeRunner, rotateRunner } from "./credentials.ts";
 import { connect, join } from "./enrolment.ts";
-import { createRunner, getRunner, listRunners, removeRunner } from "./runners.ts";
+import { createRunner, getRunner, listRunners, removeRunner, setDraining } from "./runners.ts";
 
 export const runnerRoutes: Route[] = [
   {
@@ -14,9 +15,9 @@ export const runnerRoutes: Route[] = [
     scope: "runner",
     body: JoinRunner,
     answers: { 200: JoinedRunner },
-    handle: async ({ env, req }) => {
+    handle: async ({ env, req, executionCtx }) => {
       const token = bearerOf(env, req.raw);
-      return Response.json(await join(env, token, parse(JoinRunner, await readJson(req.raw), "body").credential));
+      return Response.json(await join(env, executionCtx, token, parse(JoinRunner, await readJson(req.raw), "body")));
     },
   },
   {
@@ -56,5 +57,45 @@ export const runnerRoutes: Route[] = [
   route(
     { method: "delete", path: "/v1/runners/{id}", summary: "Remove a runner", scope: "manage", answers: { 204: null } },
     ({ caller, params }) => removeRunner(caller, params.id),
+  ),
+  route(
+    {
+      method: "post",
+      path: "/v1/runners/{id}/drain",
+      summary: "Place no new sandboxes on a runner",
+      scope: "manage",
+      answers: { 200: Runner },
+    },
+    ({ caller, params }) => setDraining(caller, params.id, true),
+  ),
+  route(
+    {
+      method: "post",
+      path: "/v1/runners/{id}/undrain",
+      summary: "Place sandboxes on a runner again",
+      scope: "manage",
+      answers: { 200: Runner },
+    },
+    ({ caller, params }) => setDraining(caller, params.id, false),
+  ),
+  route(
+    {
+      method: "post",
+      path: "/v1/runners/{id}/rotate",
+      summary: "Rotate a runner's credential",
+      scope: "manage",
+      answers: { 200: Runner },
+    },
+    ({ caller, params }) => rotateRunner(caller, params.id),
+  ),
+  route(
+    {
+      method: "post",
+      path: "/v1/runners/{id}/revoke",
+      summary: "Revoke a runner's credential, and get a new join token",
+      scope: "manage",
+      answers: { 200: NewRunner },
+    },
+    ({ caller, params }) => revokeRunner(caller, params.id),
   ),
 ];

@@ -1,4 +1,5 @@
 import { and, desc, eq, isNull, ne, or, type SQL } from "drizzle-orm";
+import type { SQLiteUpdateSetSource } from "drizzle-orm/sqlite-core";
 import type { Page } from "../../protocol/api/common.ts";
 import type { CreateRunner, NewRunner, Runner } from "../../protocol/api/runners.ts";
 import { SandplaneError } from "../../protocol/errors.ts";
@@ -23,7 +24,7 @@ function visibleTo(caller: Caller): SQL | undefined {
   return hasScope(caller, "admin") ? undefined : usableBy(caller.tenantId);
 }
 
-function view(caller: Caller, row: RunnerRow): Runner {
+export function viewRunner(caller: Caller, row: RunnerRow): Runner {
   const { id, name, state, tenantId, labels, isolation, enforcement, offers, draining } = row;
   const isAdmin = hasScope(caller, "admin");
   return {
@@ -52,6 +53,33 @@ async function find(caller: Caller, id: string, also?: SQL): Promise<RunnerRow> 
   return row;
 }
 
+/** A runner that the caller may change: its tenant's own, or for an admin any. */
+export async function findManaged(caller: Caller, id: string): Promise<RunnerRow> {
+  const row = await find(caller, id, ne(runners.state, "removed"));
+  if (row.tenantId === null) requireScope(caller, "admin");
+  return row;
+}
+
+export async function updateRunner(
+  caller: Caller,
+  id: string,
+  change: SQLiteUpdateSetSource<typeof runners>,
+): Promise<RunnerRow> {
+  await findManaged(caller, id);
+  const [row] = await caller.db
+    .update(runners)
+    .set(change)
+    .where(and(eq(runners.id, id), ne(runners.state, "removed")))
+    .returning();
+  if (!row) throw new SandplaneError("not_found", `there is no runner ${id}`);
+  return row;
+}
+
+/** Placement reads the flag in the statement that admits, so nothing new lands there once this has answered. */
+export async function setDraining(caller: Caller, id: string, draining: boolean): Promise<Runner> {
+  return viewRunner(caller, await updateRunner(caller, id, { draining }));
+}
+
 export async function createRunner(caller: Caller, { name, labels = {}, tenantId }: CreateRunner): Promise<NewRunner> {
   const shared = tenantId === undefined && hasScope(caller, "admin");
   const owner = shared ? null : (await findTenant(caller, tenantId ?? caller.tenantId)).id;
@@ -65,7 +93,7 @@ export async function createRunner(caller: Caller, { name, labels = {}, tenantId
     createdAt: Date.now(),
   };
   return {
-    ...view(
+    ...viewRunner(
       caller,
       await caller.db
         .insert(runners)
@@ -78,13 +106,13 @@ export async function createRunner(caller: Caller, { name, labels = {}, tenantId
 }
 
 export async function getRunner(caller: Caller, id: string): Promise<Runner> {
-  return view(caller, await find(caller, id, ne(runners.state, "removed")));
+  return viewRunner(caller, await find(caller, id, ne(runners.state, "removed")));
 }
 
 export function listRunners(caller: Caller, query: PageRequest): Promise<Page<Runner>> {
   const where = and(visibleTo(caller), ne(runners.state, "removed"), pastCursor(runners.id, query));
   return page(caller.db.select().from(runners).where(where).orderBy(desc(runners.id)), query, (row) =>
-    view(caller, row),
+    viewRunner(caller, row),
   );
 }
 

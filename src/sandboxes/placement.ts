@@ -85,6 +85,10 @@ export function runnerNeeds(row: Unplaced): Need[] {
         : undefined,
     ],
     [
+      "the runner of the fork's source is draining, and a fork cannot leave it: take a snapshot and create from that",
+      origin.forkOf ? eq(runners.draining, false) : undefined,
+    ],
+    [
       "no online runner has the runnerLabels",
       sql`NOT EXISTS (
       SELECT key, value FROM json_each(${JSON.stringify(row.runnerLabels)}) EXCEPT SELECT key, value FROM json_each(${runners.labels}))`,
@@ -116,6 +120,7 @@ export function runnerNeeds(row: Unplaced): Need[] {
       "no matching runner grants this tenant all of the mounts: its operator lists them in mounts.roots",
       setup.mounts.length > 0 ? grantsAll(tenantId, setup.mounts) : undefined,
     ],
+    ["every matching runner is draining: undrain one, or add another", eq(runners.draining, false)],
     ["no matching runner has room for another sandbox", sandboxes],
     ["no matching runner has enough free cpus", cpus],
     ["no matching runner has enough free memoryMb", memoryMb],

@@ -153,6 +153,11 @@ export const SAMPLES = {
   "GET /v1/runners": {},
   "GET /v1/runners/{id}": { params: runner },
   "DELETE /v1/runners/{id}": { params: runner },
+  "POST /v1/runners/{id}/drain": { params: runner },
+  "POST /v1/runners/{id}/undrain": { params: runner },
+  "POST /v1/runners/{id}/rotate": { params: runner },
+  "POST /v1/runners/{id}/revoke": { params: runner },
+  "GET /v1/metrics": { limited: 403 },
 };
 
 /** These take a runner's own secret or a sign-in code, and no API token. */
