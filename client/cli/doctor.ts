@@ -1,16 +1,19 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import type { Diagnosis, Finding } from "../../runners/daemon/doctor.ts";
 import { defaultBase, defaultRunnerBase, runnerBases } from "./base.ts";
 import { connect } from "./connect.ts";
 import { printJson, visible, write } from "./print.ts";
+import { duration } from "./values.ts";
 
 interface DoctorFlags {
   base?: string;
   backend?: string;
   config?: string;
   json?: boolean;
+  url?: string;
+  idle?: number;
 }
 
 const section = (heading: string, details: string[]): string[] => [
@@ -38,7 +41,12 @@ function report({ backends, image, chosen }: Diagnosis): string {
   return lines.map((line) => `${visible(line)}\n`).join("");
 }
 
-async function doctor({ config, json, ...flags }: DoctorFlags): Promise<void> {
+async function doctor({ config, json, url, idle, ...flags }: DoctorFlags): Promise<void> {
+  if (url !== undefined) {
+    const { checkDeployment } = await import("./doctor/remote.ts");
+    process.exit(await checkDeployment({ url, idle, json, base: flags.base }));
+  }
+  if (idle !== undefined) throw new Error("--idle needs --url");
   const { loadSettings } = await import("../../runners/daemon/settings.ts");
   const { diagnose } = await import("../../runners/daemon/doctor.ts");
   const settings = loadSettings(flags, process.env, config);
@@ -63,8 +71,10 @@ async function health({ base = process.env.SANDPLANE__RUNNER__BASE }: DoctorFlag
 export function registerDoctor(program: Command): void {
   program
     .command("doctor")
-    .description("try each backend on this machine, and say what it can enforce and how to fix what fails")
-    .option("--base <dir>", "the runner's base folder")
+    .description("try each backend on this machine, or with --url a deployment, and say how to fix what fails")
+    .addOption(new Option("--url <url>", "check the control plane at this address").conflicts(["backend", "config"]))
+    .option("--idle <duration>", "with --url, how long to leave a hub to hibernate (default: 15s)", duration)
+    .option("--base <dir>", "the runner's base folder, or with --url the folder that has the credentials")
     .option("--backend <backend>", "the backend that the runner is told to use")
     .option("--config <file>", "the runner's settings, in TOML")
     .option("--json", "print JSON")

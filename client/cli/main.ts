@@ -4,6 +4,7 @@ import { registerAdministration } from "./administration.ts";
 import { registerAudit } from "./audit.ts";
 import { registerCp } from "./cp.ts";
 import { registerDashboard } from "./dashboard.ts";
+import { registerDeploy } from "./deploy/command.ts";
 import { registerDoctor } from "./doctor.ts";
 import { OWN_FAILURE, reportError } from "./exit.ts";
 import { registerFiles } from "./files.ts";
@@ -48,6 +49,7 @@ registerUsage(program);
 registerAudit(program);
 registerMcp(program);
 registerRunner(program);
+registerDeploy(program);
 registerDoctor(program);
 
 try {
