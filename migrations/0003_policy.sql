@@ -37,6 +37,8 @@ CREATE TABLE `approvals` (
 );
 --> statement-breakpoint
 CREATE INDEX `approvals_by_tenant` ON `approvals` (`tenant_id`,`id`);--> statement-breakpoint
+CREATE INDEX `approvals_by_state` ON `approvals` (`tenant_id`,`state`,`id`);--> statement-breakpoint
+CREATE INDEX `approvals_by_sandbox` ON `approvals` (`tenant_id`,`sandbox_id`,`id`);--> statement-breakpoint
 CREATE INDEX `approvals_by_hash` ON `approvals` (`hash`);--> statement-breakpoint
 CREATE INDEX `approvals_by_expiry` ON `approvals` (`expires_at`);--> statement-breakpoint
 CREATE INDEX `approvals_waiting` ON `approvals` (`tenant_id`,`expires_at`) WHERE state = 'pending';--> statement-breakpoint
@@ -103,6 +105,7 @@ ALTER TABLE `sandboxes` ADD `secrets` text DEFAULT '[]' NOT NULL;--> statement-b
 ALTER TABLE `sandboxes` ADD `created_by` text;--> statement-breakpoint
 ALTER TABLE `sandboxes` ADD `e2b` text;--> statement-breakpoint
 ALTER TABLE `sandboxes` ADD `pass_holders` text;--> statement-breakpoint
+CREATE INDEX `sandboxes_by_name` ON `sandboxes` (`tenant_id`,`name`,`id`) WHERE name IS NOT NULL;--> statement-breakpoint
 CREATE INDEX `sandboxes_with_passes` ON `sandboxes` (`id`) WHERE pass_holders IS NOT NULL AND state NOT IN ('failed', 'deleted');--> statement-breakpoint
 ALTER TABLE `snapshots` ADD `profile` text;--> statement-breakpoint
 ALTER TABLE `tenants` ADD `max_execs` integer;--> statement-breakpoint

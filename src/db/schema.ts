@@ -180,6 +180,7 @@ export const sandboxes = sqliteTable(
   (table) => [
     index("sandboxes_by_tenant").on(table.tenantId, table.id).where(sql`state != 'deleted'`),
     index("sandboxes_by_state").on(table.tenantId, table.state, table.id),
+    index("sandboxes_by_name").on(table.tenantId, table.name, table.id).where(sql`name IS NOT NULL`),
     index("sandboxes_by_runner").on(table.runnerId, table.state).where(sql`purged_at IS NULL`),
     index("sandboxes_starting").on(table.startBy).where(sql`state = 'starting'`),
     index("sandboxes_expiring").on(table.expiresAt).where(sql`state != 'deleted' AND expires_at IS NOT NULL`),

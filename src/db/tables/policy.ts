@@ -52,6 +52,8 @@ export const approvals = sqliteTable(
   },
   (table) => [
     index("approvals_by_tenant").on(table.tenantId, table.id),
+    index("approvals_by_state").on(table.tenantId, table.state, table.id),
+    index("approvals_by_sandbox").on(table.tenantId, table.sandboxId, table.id),
     index("approvals_by_hash").on(table.hash),
     index("approvals_by_expiry").on(table.expiresAt),
     index("approvals_waiting").on(table.tenantId, table.expiresAt).where(sql`state = 'pending'`),
