@@ -65,6 +65,7 @@ export const EXAMPLES: Record<string, string[]> = {
   audit: ["sandplane audit --sandbox dev --limit 20", "sandplane audit --export >audit.jsonl"],
   mcp: ["sandplane mcp"],
   runner: ["sandplane runner --url https://plane.example.com --token-file join-token.txt"],
-  doctor: ["sandplane doctor", "sandplane doctor --backend bubblewrap --json"],
+  deploy: ["sandplane deploy --dry-run", "sandplane deploy --domain api.example.com --preview-domain previews.example"],
+  doctor: ["sandplane doctor", "sandplane doctor --backend bubblewrap --json", "sandplane doctor --url $SANDPLANE_URL"],
   health: ["sandplane health --base /var/lib/sandplane"],
 };
