@@ -1,5 +1,6 @@
 import { Hono } from "hono";
 import { SandplaneError } from "../protocol/errors.ts";
+import { PROTOCOL_VERSION } from "../protocol/link.ts";
 import { accessRoutes } from "./access/routes.ts";
 import { approvalRoutes } from "./approvals/routes.ts";
 import { auditRoutes } from "./audit/routes.ts";
@@ -85,5 +86,8 @@ for (const path of DASHBOARD_PATHS) app.get(path, serveDashboard);
 let document: string | undefined;
 app.get("/openapi.json", (context) => {
   document ??= JSON.stringify(openApiDocument(routes));
-  return context.body(document, 200, { "content-type": "application/json" });
+  return context.body(document, 200, {
+    "content-type": "application/json",
+    "sandplane-protocol": `${PROTOCOL_VERSION}`,
+  });
 });
