@@ -16,10 +16,12 @@ import { announce } from "./webhook.ts";
 /** Spelled out, for the partial index. */
 export const PENDING: SQL = sql`${approvals.state} = 'pending'`;
 
+/** The hints choose the index: few approvals are current, however many were left pending. */
 export function inState(state: ApprovalState): SQL | undefined {
-  if (state === "pending") return and(PENDING, gt(approvals.expiresAt, Date.now()));
-  const lapsed = sql`${approvals.state} IN ('pending', 'approved') AND ${approvals.expiresAt} <= ${Date.now()}`;
-  return sql`iif(${lapsed}, 'expired', ${approvals.state}) = ${state}`;
+  const current = gt(approvals.expiresAt, Date.now());
+  if (state === "pending") return and(sql`likelihood(${PENDING}, 0.9)`, sql`likelihood(${current}, 0.0001)`);
+  if (state !== "expired") return and(eq(approvals.state, state), state === "approved" ? current : undefined);
+  return sql`iif(${approvals.state} IN ('pending', 'approved'), NOT ${current}, ${approvals.state} = 'expired')`;
 }
 
 export function listApprovals({ db, tenantId }: Caller, query: ApprovalsQuery): Promise<Page<Approval>> {
