@@ -12,7 +12,9 @@ async function ask(socket: string, method: string, path: string) {
 
 /** The ids of an engine's containers, running or not, that have this text in a name or a label. */
 export async function containersOf(socket: string, mark: string): Promise<string[]> {
-  const all = JSON.parse(await ask(socket, "GET", "/containers/json?all=true"));
+  const all: Array<{ Id: string; Names: unknown; Labels: unknown }> = JSON.parse(
+    await ask(socket, "GET", "/containers/json?all=true"),
+  );
   return all.filter(({ Names, Labels }) => JSON.stringify([Names, Labels]).includes(mark)).map(({ Id }) => Id);
 }
 

@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse, stringify } from "smol-toml";
+import { PREVIEW_DOMAIN } from "../../../protocol/ports.ts";
 import { PLANE_FILES } from "../local/package.ts";
 import type { Settings } from "./account.ts";
 
@@ -14,6 +15,8 @@ export const bucketOf = ({ name, bucket }: Target): string => bucket ?? `${name}
 /** Fits a built control plane's config to one deployment. Wrangler makes the database and bucket if they are missing. */
 export function configure(folder: string, target: Target): void {
   const { name, accountId, domain, previewDomain, databaseId } = target;
+  // One that was set by hand may be an origin.
+  const zone = PREVIEW_DOMAIN.exec(previewDomain ?? "")?.[2];
   const path = join(folder, PLANE_FILES.config);
   const built = parse(readFileSync(path, "utf8"));
   const [[database], [bucket]] = [built.d1_databases as object[], built.r2_buckets as object[]];
@@ -24,10 +27,7 @@ export function configure(folder: string, target: Target): void {
     workers_dev: !domain,
     // They would serve old versions of the Worker, with the same data.
     preview_urls: false,
-    routes: [
-      ...(domain ? [{ pattern: domain, custom_domain: true }] : []),
-      ...(previewDomain ? [`*.${previewDomain}/*`] : []),
-    ],
+    routes: [...(domain ? [{ pattern: domain, custom_domain: true }] : []), ...(zone ? [`*.${zone}/*`] : [])],
     keep_vars: true,
     // The Worker does not read API_DOMAIN: it is for the next deploy.
     vars: { API_DOMAIN: domain ?? "", PREVIEW_DOMAIN: previewDomain ?? "" },

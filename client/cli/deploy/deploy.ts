@@ -60,6 +60,7 @@ async function deployTo(folder: string, name: string, flags: DeployFlags): Promi
 
   const secrets = missingSecrets(saved, deployed?.secrets ?? []);
   writePrivateJson(savedPath(folder), saved);
+  for (const secret of Object.keys(secrets)) warn(`setting ${secret}, which is saved in ${savedPath(folder)}`);
   warn(`${deployed ? "updating" : "creating"} ${name} in the account ${accountId}`);
   const targets = await upload(built, secrets);
 

@@ -91,7 +91,7 @@ export const PLANE_CHECKS: Check[] = [
     needs: "token",
     fix: "Add one with `sandplane runners create`, or read the log of one that is away. A proxy must pass WebSockets.",
     async run({ plane, signal }) {
-      const all = await Array.fromAsync(plane.runners.list({ signal }));
+      const all = await plane.runners.list({ signal }).all();
       const away = all.filter(({ state }) => state !== "online");
       const count = `${all.length - away.length} of ${all.length} online`;
       if (away.length === all.length) throw new Error(count);

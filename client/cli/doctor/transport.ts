@@ -44,8 +44,9 @@ export const TRANSPORT_CHECKS: SandboxCheck[] = [
     async run({ sandbox, signal }) {
       const exec = await sandbox.start('read line; echo "$line"', { openStdin: true, signal });
       const attachment = exec.attach({ signal });
-      const [events] = await Promise.all([Array.fromAsync(attachment), attachment.write(`${WORD}\n`)]);
-      const echo = events.map((event) => ("bytes" in event ? toText(event.bytes) : "")).join("");
+      await attachment.write(`${WORD}\n`);
+      let echo = "";
+      for await (const event of attachment) if ("bytes" in event) echo += toText(event.bytes);
       expectSame("the echo", echo, `${WORD}\n`);
       return "an attached command echoed its input";
     },
