@@ -53,10 +53,10 @@ test("a sandbox is created, paused, forked, found by filters in the address, and
   await press(page, "Create sandbox");
   await page.getByRole("dialog").getByLabel("Name").fill(HTML);
   await page.getByLabel("Network").selectOption("allow");
-  await page.getByLabel("Hosts").fill("not/a/host");
+  await page.getByLabel(/^Hosts/).fill("not/a/host");
   await page.keyboard.press("Enter");
   await shows(page.getByRole("alert"), "must be a host");
-  await page.getByLabel("Hosts").fill("a.test, *.b.test");
+  await page.getByLabel(/^Hosts/).fill("a.test, *.b.test");
   await page.keyboard.press("Enter");
   await page.getByRole("heading", { name: HTML }).waitFor();
   await press(page, "Pause");

@@ -72,7 +72,7 @@ export function OperationRow({ operation, isOpen }: { operation: Operation; isOp
   }, [isOpen]);
   return (
     <article ref={row} className="operation" aria-label={`${method} ${path}`}>
-      <QueryLink to={{ route: isOpen ? undefined : id }} aria-expanded={isOpen}>
+      <QueryLink className="route" to={{ route: isOpen ? undefined : id }} aria-expanded={isOpen}>
         <Badge tone={TONES[method]}>{method}</Badge>
         <code>{path}</code>
         <span className="muted">

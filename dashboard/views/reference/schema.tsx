@@ -43,6 +43,7 @@ function boundsOf({ minimum, maximum, maxLength, maxItems }: Schema): string {
     figure(maxItems, "up to # items"),
   ]
     .flat()
+    .map((words, at) => (at === 0 ? `· ${words}` : words))
     .join(" ");
 }
 
@@ -68,19 +69,23 @@ export function Property({
   const resolved = resolve(schema, schemas);
   return (
     <li>
-      <code className="name">{name}</code> <code className="muted">{typeOf(schema)}</code>{" "}
-      {isRequired && <small className="required">required</small>} <small className="muted">{boundsOf(resolved)}</small>
-      {resolved.description && (
-        <p>
-          <Prose>{resolved.description}</Prose>
-        </p>
-      )}
-      {shapesOf(schema, schemas).length > 0 && (
-        <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
-          <summary>Fields</summary>
-          {isOpen && <Fields schema={schema} />}
-        </details>
-      )}
+      <div>
+        <code className="name">{name}</code> {isRequired && <small className="required">required</small>}
+      </div>
+      <div>
+        <code className="muted">{typeOf(schema)}</code> <small className="muted">{boundsOf(resolved)}</small>
+        {resolved.description && (
+          <p>
+            <Prose>{resolved.description}</Prose>
+          </p>
+        )}
+        {shapesOf(schema, schemas).length > 0 && (
+          <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
+            <summary>Fields</summary>
+            {isOpen && <Fields schema={schema} />}
+          </details>
+        )}
+      </div>
     </li>
   );
 }

@@ -17,7 +17,12 @@ function Crumbs({ folder }: { folder: string }): ReactNode {
   return (
     <nav className="crumbs" aria-label="Folder">
       {paths.map((path, at) => (
-        <QueryLink key={path} to={{ folder: path, file: undefined }} aria-current={at === names.length}>
+        <QueryLink
+          key={path}
+          className="crumb"
+          to={{ folder: path, file: undefined }}
+          aria-current={at === names.length}
+        >
           <Text>{names[at - 1] ?? "root"}</Text>
         </QueryLink>
       ))}

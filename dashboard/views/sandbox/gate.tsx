@@ -1,5 +1,4 @@
 import { type ComponentProps, type ReactNode, useEffect, useRef, useState } from "react";
-import { Link } from "wouter";
 import { hasCode, SandplaneError } from "../../../client/sdk/index.ts";
 import { usePlane } from "../../session.tsx";
 import { DialogAction } from "../../ui/actions.tsx";
@@ -44,10 +43,7 @@ export function useGate(): Gate {
         <strong>
           Waiting for approval <code>{waitsFor}</code>
         </strong>
-        <p>
-          Somebody with another token can decide it under <Link href="/approvals">Approvals</Link>. Stay on this page,
-          and it goes on by itself.
-        </p>
+        <p>Somebody with another token can decide it under Approvals. Stay on this page, and it goes on by itself.</p>
       </div>
       <button type="button" onClick={cancel}>
         Stop waiting

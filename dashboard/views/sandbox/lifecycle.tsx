@@ -38,7 +38,7 @@ export function Lifecycle({ sandbox }: { sandbox: SandboxHandle }): ReactNode {
     navigate(`/sandboxes/${id}`);
   };
   return (
-    <>
+    <div className="row lifecycle">
       {hasFiles && (
         <>
           <Action label={isRunning ? "Pause" : "Resume"} run={() => (isRunning ? sandbox.pause() : sandbox.resume())} />
@@ -70,6 +70,6 @@ export function Lifecycle({ sandbox }: { sandbox: SandboxHandle }): ReactNode {
       >
         <p>Its processes end and its files are removed for good.</p>
       </DialogAction>
-    </>
+    </div>
   );
 }

@@ -1,6 +1,6 @@
 import { FitAddon } from "@xterm/addon-fit";
 import { Terminal } from "@xterm/xterm";
-import { StrictStyles } from "./strict-styles.ts";
+import { adoptStyles } from "./strict-styles.ts";
 
 /** Titles, links and the clipboard, none of which a sandbox may touch. */
 const IGNORED_COMMANDS = [0, 1, 2, 8, 52];
@@ -12,10 +12,8 @@ const THEME = {
 
 /** A terminal that fills its host until the signal aborts. Ctrl-] calls `leave`, as it detaches in the CLI. */
 export function openScreen(host: HTMLElement, signal: AbortSignal, leave: () => void): Terminal {
-  const styles = new StrictStyles();
   const fit = new FitAddon();
   const screen = new Terminal({
-    documentOverride: styles.document,
     fontFamily: getComputedStyle(host).getPropertyValue("--mono"),
     fontSize: 13,
     lineHeight: 1.2,
@@ -30,14 +28,14 @@ export function openScreen(host: HTMLElement, signal: AbortSignal, leave: () => 
     return false;
   });
   screen.loadAddon(fit);
-  styles.during(() => screen.open(host));
+  adoptStyles(signal);
+  screen.open(host);
   fit.fit();
   const observer = new ResizeObserver(() => fit.fit());
   observer.observe(host);
   signal.addEventListener("abort", () => {
     observer.disconnect();
     screen.dispose();
-    styles.remove();
   });
   return screen;
 }

@@ -1,11 +1,24 @@
 import type { Terminal } from "@xterm/xterm";
-import type { ExecEnd, SandboxHandle } from "../../../client/sdk/index.ts";
+import { type ExecEnd, type ExecHandle, hasCode, type SandboxHandle } from "../../../client/sdk/index.ts";
 
 /** A browser that crashes cannot end its shell, which would keep the sandbox from idling for ever. */
 const LONGEST_SHELL_MS = 12 * 3_600_000;
+const PAUSED_POLL_MS = 3000;
 
 /** A failed write or resize needs no report of its own: the output ends with the cause. */
 const ignore = (): void => {};
+
+/** A paused sandbox takes no signal, so its shell is ended once it runs again. */
+async function endShell(sandbox: SandboxHandle, exec: ExecHandle): Promise<void> {
+  try {
+    await exec.kill();
+  } catch (error) {
+    if (!hasCode(error, "sandbox_paused")) throw error;
+    do await new Promise((resolve) => setTimeout(resolve, PAUSED_POLL_MS));
+    while ((await sandbox.refresh()).state === "paused");
+    await exec.kill();
+  }
+}
 
 /** Runs a login shell on the screen, until it ends or the signal aborts, which kills it. */
 export async function runShell(
@@ -42,6 +55,6 @@ export async function runShell(
     }
     return end;
   } finally {
-    if (!end) await exec.kill().catch(ignore);
+    if (!end) void endShell(sandbox, exec).catch(ignore);
   }
 }

@@ -1,47 +1,30 @@
-/**
- * xterm writes style elements and style attributes, which the page's policy refuses. The elements made here pass the
- * same text to the CSS object model instead, which only a script can reach.
- */
-export class StrictStyles {
-  readonly #sheets: CSSStyleSheet[] = [];
-
-  /** For xterm's `documentOverride`. */
-  readonly document = new Proxy(document, {
-    get: (target, name) => {
-      const value = name === "createElement" ? this.#create : Reflect.get(target, name);
-      return typeof value === "function" ? value.bind(target) : value;
-    },
-  });
-
-  /** xterm's scrollbar ignores the override, and takes its style element from the real document while it opens. */
-  during(open: () => void): void {
-    Object.assign(document, { createElement: this.#create });
-    try {
-      open();
-    } finally {
-      Reflect.deleteProperty(document, "createElement");
-    }
-  }
-
-  remove(): void {
-    document.adoptedStyleSheets = document.adoptedStyleSheets.filter((sheet) => !this.#sheets.includes(sheet));
-  }
-
-  readonly #create = (tag: string): HTMLElement => {
-    const element = Document.prototype.createElement.call(document, tag === "style" ? "template" : tag);
-    if (tag === "style") {
-      const sheet = new CSSStyleSheet();
-      this.#sheets.push(sheet);
-      document.adoptedStyleSheets.push(sheet);
-      Object.defineProperty(element, "textContent", { set: (text: string) => sheet.replaceSync(text) });
-    } else if (tag === "span") {
-      element.setAttribute = setAttribute;
-    }
-    return element;
-  };
-}
-
 function setAttribute(this: HTMLElement, name: string, value: string): void {
   if (name === "style") this.style.cssText = value;
   else Element.prototype.setAttribute.call(this, name, value);
+}
+
+/**
+ * xterm writes style elements and style attributes, which the page's policy refuses, and its `documentOverride` misses
+ * both its scrollbar and its cells. Until the signal aborts, their text goes to the CSS object model instead, which
+ * only a script can reach. A nonce would not do, since it does not cover attributes.
+ */
+export function adoptStyles(signal: AbortSignal): void {
+  const sheets: CSSStyleSheet[] = [];
+  const create = document.createElement.bind(document);
+
+  function createElement(tag: string, options?: ElementCreationOptions): HTMLElement {
+    const element = create(tag === "style" ? "template" : tag, options);
+    if (tag === "span") element.setAttribute = setAttribute;
+    if (tag !== "style") return element;
+    const sheet = new CSSStyleSheet();
+    sheets.push(sheet);
+    document.adoptedStyleSheets.push(sheet);
+    return Object.defineProperty(element, "textContent", { set: (text: string) => sheet.replaceSync(text) });
+  }
+
+  Object.assign(document, { createElement });
+  signal.addEventListener("abort", () => {
+    Reflect.deleteProperty(document, "createElement");
+    document.adoptedStyleSheets = document.adoptedStyleSheets.filter((sheet) => !sheets.includes(sheet));
+  });
 }

@@ -33,7 +33,13 @@ export function useTransfers({ files, info }: SandboxHandle): Transfers {
 
   function begin(what: string, size: number): (bytes: number) => void {
     setProgress({ what, size, bytes: 0 });
-    return (bytes) => setProgress({ what, size, bytes });
+    // In steps, since each one draws the page again.
+    let shown = 0;
+    return (bytes) => {
+      if (bytes - shown < size / 100) return;
+      shown = bytes;
+      setProgress({ what, size, bytes });
+    };
   }
 
   async function upload(folder: string, chosen: File[]): Promise<void> {

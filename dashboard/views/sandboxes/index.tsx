@@ -74,7 +74,7 @@ export function Sandboxes(): ReactNode {
           ))}
         </select>
         <Filter name="name" hint="Exact name" value={name} />
-        <Filter name="label" hint="Label, as KEY=VALUE" value={label} />
+        <Filter name="label" hint="Label: key=value" value={label} />
         <button type="submit">Filter</button>
       </form>
       <PagedTable
