@@ -13,10 +13,17 @@ RUN --mount=type=secret,id=npmrc,target=/root/.npmrc \
 RUN npm uninstall --omit=dev --offline --ignore-scripts --no-audit --no-fund wrangler
 
 FROM ${BASE_IMAGE} AS code
-WORKDIR /opt/sandplane
+WORKDIR /src
+COPY package.json package-lock.json ./
+RUN --mount=type=secret,id=npmrc,target=/root/.npmrc \
+    --mount=type=secret,id=ca \
+    if [ -s /run/secrets/ca ]; then export NODE_EXTRA_CA_CERTS=/run/secrets/ca; fi; \
+    npm ci --ignore-scripts --no-audit --no-fund
 COPY . .
 # The checkout's umask must not hide the code from the image's user.
-RUN chmod -R u=rwX,go=rX . && chmod 755 bin/sandplane.js
+RUN sh scripts/build.sh && npm pack --ignore-scripts --silent && mkdir /opt/sandplane && \
+    tar --extract --file sandplane-*.tgz --strip-components 1 --directory /opt/sandplane && \
+    chmod -R u=rwX,go=rX /opt/sandplane && chmod 755 /opt/sandplane/bin/sandplane.js
 
 FROM ${BASE_IMAGE}
 # First what a runner needs. The rest is for sandboxes, whose `system` image is this /usr.
@@ -31,7 +38,7 @@ RUN --mount=type=secret,id=apt,target=/etc/apt/apt.conf.d/99build \
     install --directory --owner 10001 --group 10001 --mode 700 /var/lib/sandplane && \
     ln -s /opt/sandplane/bin/sandplane.js /usr/local/bin/sandplane
 
-# Not installed as a package, because Node refuses to strip types under node_modules.
+# Not installed with npm, which would not keep to the lock's versions.
 COPY --from=packages /opt/sandplane/node_modules /opt/sandplane/node_modules
 COPY --from=code /opt/sandplane /opt/sandplane
 

@@ -2,6 +2,7 @@
 export const EXAMPLES: Record<string, string[]> = {
   "": ["sandplane up", "sandplane run -- uname -a", "sandplane create --name dev", "sandplane shell dev"],
   up: ["sandplane up", "sandplane up --port 9000 --base ./state"],
+  dashboard: ["sandplane dashboard"],
   run: [
     "sandplane run -- uname -a",
     "sandplane run -i -c 'sort | head' <words.txt",
@@ -37,6 +38,10 @@ export const EXAMPLES: Record<string, string[]> = {
   "tenants update": ["sandplane tenants update default --sandboxes 50"],
   "runners create": ["sandplane runners create my-host --label zone=eu"],
   "runners ls": ["sandplane runners ls"],
+  "runners drain": ["sandplane runners drain RUNNER_ID --wait"],
+  "runners undrain": ["sandplane runners undrain RUNNER_ID"],
+  "runners rotate": ["sandplane runners rotate RUNNER_ID"],
+  "runners revoke": ["sandplane runners revoke RUNNER_ID"],
   "runners rm": ["sandplane runners rm RUNNER_ID"],
   "profiles ls": ["sandplane profiles ls"],
   "profiles show": ["sandplane profiles show review >review.json"],

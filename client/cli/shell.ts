@@ -9,6 +9,7 @@ import { Interrupts } from "./interrupts.ts";
 import { warn } from "./print.ts";
 import { askForRedraw, converse } from "./shell-session.ts";
 import { fillingOf } from "./sources.ts";
+import { waitingFor } from "./status.ts";
 import { controlKey, type Key, terminalSize } from "./terminal.ts";
 
 /** Tells shells from a sandbox's other execs. */
@@ -54,9 +55,10 @@ async function shell(target: string | undefined, flags: ShellFlags): Promise<voi
 
   async function work(): Promise<number> {
     const labels = { ...flags.label, [OWNER_LABEL]: id };
+    const request = { ...sandboxOptions(flags), seed, labels, ttlMs: SAFETY_TTL_MS };
     sandbox = await (target
       ? findSandbox(plane, target)
-      : plane.sandboxes.create({ ...sandboxOptions(flags), seed, labels, ttlMs: SAFETY_TTL_MS }));
+      : waitingFor("starting a sandbox", plane.sandboxes.create(request)));
     if (flags.attach) id = flags.attach === true ? await newestShell(sandbox) : flags.attach;
     started = flags.attach !== undefined;
     if (isTemporary()) keepAlive(sandbox);
