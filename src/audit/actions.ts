@@ -30,6 +30,8 @@ const isParameter = (segment: string): boolean => segment.startsWith("{");
 const singular = (noun: string): string => noun.replace(/ies$/, "y").replace(/(?<=x)es$|s$/, "");
 
 export function actionOf({ method, path }: Endpoint): string {
+  // `metrics.get` is a sandbox's.
+  if (path === "/v1/metrics") return "metrics.scrape";
   const all = path.split("/").slice(2);
   const [noun = "", ...rest] = path.startsWith(IN_SANDBOX) && all[2]?.endsWith("s") ? all.slice(2) : all;
   const counted = !UNCOUNTED.includes(noun);

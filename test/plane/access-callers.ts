@@ -44,7 +44,7 @@ export function callersOf(stack, { scope, template, sample, inSandbox = template
     ["a token of other profiles", given(AGENT_SCOPES, limited), ({ mint }) => mint({ profiles: ["workstation"] })],
     [
       "a token of its profile",
-      given(AGENT_SCOPES, sample.onlyScope ? 404 : ALLOWED),
+      given(AGENT_SCOPES, sample.ownProfile ?? (sample.onlyScope ? 404 : ALLOWED)),
       ({ mint }) => mint({ profiles: ["default"] }),
     ],
   ].map(([who, wanted, make]) => ({ who, wanted, make }));

@@ -4,6 +4,7 @@
 //   bound                 what a token bound to the sandbox gets: by default ALLOWED under it, and 403 elsewhere
 //   boundElsewhere        the same for one bound to another sandbox: by default 404 under the sandbox, else as `bound`
 //   limited               the same for a token of other profiles: by default 404 under the sandbox, else ALLOWED
+//   ownProfile            the same for a token of the sandbox's profile: by default ALLOWED
 //   stranger              the same for another tenant: by default 404 if the path has an id, else it acts on its own
 //   onlyScope             the scope without which a route of any scope answers 404
 //   variants              other forms of the request, to try on a read_only sandbox
@@ -155,9 +156,9 @@ export const SAMPLES = {
   "DELETE /v1/runners/{id}": { params: runner },
   "POST /v1/runners/{id}/drain": { params: runner },
   "POST /v1/runners/{id}/undrain": { params: runner },
-  "POST /v1/runners/{id}/rotate": { params: runner },
+  "POST /v1/runners/{id}/rotate": { params: (world) => ({ id: world.runner.id }) },
   "POST /v1/runners/{id}/revoke": { params: runner },
-  "GET /v1/metrics": { limited: 403 },
+  "GET /v1/metrics": { limited: 403, ownProfile: 403 },
 };
 
 /** These take a runner's own secret or a sign-in code, and no API token. */

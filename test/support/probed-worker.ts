@@ -1,8 +1,10 @@
 // The product's Worker, wrapped so that tests can see and disturb what the API does not show.
 // On local workerd the Worker and its hubs share one isolate, and so these variables.
+
 import { issuePass } from "../../src/access/passes.ts";
 import { app } from "../../src/app.ts";
 import product, { Hub as ProductHub } from "../../src/index.ts";
+import { tracing } from "../../src/log/middleware.ts";
 
 const seen = {
   workerQueries: 0,
@@ -89,7 +91,7 @@ export class Hub extends ProductHub {
 
 const PROBES = {
   seen: () => seen,
-  routes: () => app.routes.map(({ method, path }) => `${method} ${path}`),
+  routes: () => app.routes.filter(({ handler }) => handler !== tracing).map(({ method, path }) => `${method} ${path}`),
   pass: (env, asked) => issuePass(env, ...asked),
   set: (_, change) => Object.assign(faults, change),
   sql: async (env, [sql, ...values]) =>
