@@ -1,6 +1,7 @@
+import { readFileSync } from "node:fs";
 import { afterAll, expect, test } from "vitest";
 import { costOf, READS, RECORDING_WORKER } from "../../bench/history/reads.ts";
-import { seedHistory } from "../../bench/history/seed.ts";
+import { BUSY, seedHistory } from "../../bench/history/seed.ts";
 import { startStack } from "../support/stack.ts";
 
 const stack = await startStack({ runner: false, main: RECORDING_WORKER });
@@ -29,4 +30,26 @@ test("the rollups of 29 days agree with the history", async () => {
   for (const { state, count } of await all("SELECT state, count(*) AS count FROM sandboxes GROUP BY 1"))
     expect(sandboxes[state]).toBe(count);
   expect((await all("SELECT * FROM exec_rollups")).length).toBeLessThanOrEqual(200);
+});
+
+test("the rollups cost an exec one row, and the feed none while nobody listens", async () => {
+  const insert = `INSERT INTO execs VALUES ('${BUSY}', ?, 'true', ${Date.now()}, 1, '{"reason":"killed"}', 0, 0)`;
+  const written = async (id) => (await plane.db.prepare(insert).bind(id).run()).meta.rows_written;
+  await stack.admin.raw("GET", "/v1/events?follow=false");
+  await written("first");
+  const listening = await written("heard");
+  await plane.db.exec("UPDATE listeners SET until = 0");
+  const unheard = await written("unheard");
+  await plane.db.exec("DROP TRIGGER count_added_exec");
+  const bare = await written("bare");
+  expect([unheard - bare, listening - bare]).toEqual([1, 2]);
+});
+
+test("the migration counts the sandboxes that were there before it", async () => {
+  const script = readFileSync(new URL("../../migrations/0004_summaries.sql", import.meta.url), "utf8");
+  const backfill = script.split("--> statement-breakpoint").find((each) => /^\s*INSERT/.test(each));
+  const counts = async () => (await stack.admin.ok("GET", "/v1/summary")).sandboxes;
+  const kept = await counts();
+  await plane.db.batch(["DELETE FROM sandbox_counts", backfill].map((query) => plane.db.prepare(query)));
+  expect(await counts()).toEqual({ ...kept, paused: 3 });
 });
