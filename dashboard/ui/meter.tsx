@@ -9,12 +9,21 @@ interface Props {
   label: string;
   /** Null if this token may not know. */
   used: number | null | undefined;
-  of: number;
+  /** Null for no limit. */
+  of: number | null;
   show?(amount: number): string;
 }
 
 export function Meter({ label, used, of, show = showCount }: Props): ReactNode {
-  if (used === null || used === undefined) return show(of);
+  if (used === null || used === undefined) return of === null ? "no limit" : show(of);
+  if (of === null)
+    return (
+      <div className="meter">
+        <span>
+          {show(used)} <span className="muted">with no limit</span>
+        </span>
+      </div>
+    );
   const share = of > 0 ? used / of : 0;
   return (
     <div className={`meter ${share >= 1 ? "bad" : share >= 0.8 ? "warn" : ""}`}>
@@ -34,7 +43,7 @@ export const RESOURCES = [
 
 /** A table's columns for how much of each resource is taken. */
 export function meterColumns<Item extends { used: Quota | null }>(
-  limitOf: (item: Item) => Quota | null,
+  limitOf: (item: Item) => Record<keyof Quota, number | null> | null,
 ): Record<string, (item: Item) => ReactNode> {
   return Object.fromEntries(
     RESOURCES.map(({ key, label, show }) => [

@@ -19,13 +19,13 @@ function useNames(kind: "tokens" | "tenants"): { id: string; name: string }[] {
 }
 
 export function Named({ name, id }: { name: string | undefined; id: string }): ReactNode {
-  if (name === undefined || name === id) return <Text>{id}</Text>;
+  if (name === undefined) return <Text>{id}</Text>;
   return (
     <span className="named">
       <strong>
         <Text>{name}</Text>
       </strong>{" "}
-      <code className="muted">{id}</code>
+      {name !== id && <code className="muted">{id}</code>}
     </span>
   );
 }

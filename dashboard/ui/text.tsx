@@ -14,6 +14,7 @@ export function Text({ children, lines = false }: { children: string; lines?: bo
     at % 2 === 0 ? (
       part
     ) : (
+      // biome-ignore lint/suspicious/noArrayIndexKey: a character has only its place
       <span key={at}>
         <span className="unseen">{nameOf(part)}</span>
         {lines && part === "\n" && part}

@@ -14,6 +14,7 @@ export function Value({ of }: { of: unknown }): ReactNode {
     return (
       <ol className="values">
         {of.map((item, at) => (
+          // biome-ignore lint/suspicious/noArrayIndexKey: an item has only its place
           <li key={at}>
             <Value of={item} />
           </li>

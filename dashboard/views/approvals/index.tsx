@@ -65,7 +65,7 @@ function Inbox(): ReactNode {
           </button>
         )}
       </div>
-      <Request key={shown.id} approval={shown} isPending={at >= 0} />
+      <Request key={shown.id} approval={shown} isPending={at >= 0 || data.nextCursor !== null} />
     </>
   );
 }

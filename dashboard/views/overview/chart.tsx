@@ -19,9 +19,17 @@ interface Props {
   show(value: number): string;
 }
 
-const HEIGHT = 170;
+const HEIGHT = 150;
 const WHOLE_STEPS = Array.from({ length: 10 }, (_, power) => [1, 2, 5].map((step) => step * 10 ** power)).flat();
 const DARK = matchMedia("(prefers-color-scheme: dark)");
+
+const DATE = { month: "short", day: "numeric" } as const;
+const CLOCK = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" } as const;
+
+const showTime = (seconds: number, parts: Intl.DateTimeFormatOptions): string =>
+  new Date(seconds * 1000).toLocaleString("en", parts);
+const showTimes: uPlot.Axis.Values = (_, ticks, __, ___, step) =>
+  ticks.map((at) => showTime(at, step < 86_400 ? CLOCK : DATE));
 
 function onSchemeChange(changed: () => void): () => void {
   DARK.addEventListener("change", changed);
@@ -41,12 +49,13 @@ function optionsFor(element: HTMLElement, { lines, bars, show }: Props): uPlot.O
     const stroke = resolve(element, colour);
     const look = bars
       ? { fill: stroke, width: 0, paths: uPlot.paths.bars?.({ size: [0.7] }), points: { show: false } }
-      : { width: 2, points: { show: true, size: 4, fill: stroke } };
+      : { width: 1.5, points: { show: true, size: 3, fill: stroke } };
     return { label, stroke, value: (_, value) => (value === null ? "–" : show(value)), ...look };
   });
   return {
     width: element.clientWidth,
     height: HEIGHT,
+    padding: [8, 14, 0, 0],
     cursor: { y: false, drag: { x: false, y: false } },
     scales: {
       x: {
@@ -58,10 +67,10 @@ function optionsFor(element: HTMLElement, { lines, bars, show }: Props): uPlot.O
       y: { range: (_, __, most) => [0, Math.max(1, most ?? 0) * 1.1] },
     },
     axes: [
-      { ...axis, grid: { show: false }, size: 36, space: 70 },
-      { ...axis, grid, size: 48, incrs: WHOLE_STEPS, values: (_, splits) => splits.map(show) },
+      { ...axis, grid: { show: false }, size: 24, space: 64, values: showTimes },
+      { ...axis, grid, size: bars ? 36 : 52, incrs: WHOLE_STEPS, values: (_, splits) => splits.map(show) },
     ],
-    series: [{ label: "At" }, ...series],
+    series: [{ label: "", value: (_, at) => (at === null ? "" : showTime(at, { ...DATE, ...CLOCK })) }, ...series],
   };
 }
 

@@ -70,7 +70,7 @@ export function Overview(): ReactNode {
       <ErrorNote error={error ?? runnersError} />
       {!!summary?.pendingApprovals && (
         <p className="note warn">
-          <Link href="/approvals">Requests waiting for approval: {summary.pendingApprovals}</Link>
+          {summary.pendingApprovals} waiting for approval. <Link href="/approvals">Review</Link>
         </p>
       )}
       {isNew && <FirstRun hasRunner={runners?.some(isOnline) ?? false} />}

@@ -26,13 +26,7 @@ export function Tiles({ summary: { sandboxes, used, quota } }: { summary: Summar
           ))}
           <div>
             <small className="muted">CPU seconds today</small>
-            {quota.cpuSecondsPerDay === null ? (
-              <p>
-                {showCount(used.cpuSecondsToday)} <span className="muted">with no limit</span>
-              </p>
-            ) : (
-              <Meter label="CPU seconds today" used={used.cpuSecondsToday} of={quota.cpuSecondsPerDay} />
-            )}
+            <Meter label="CPU seconds today" used={used.cpuSecondsToday} of={quota.cpuSecondsPerDay} />
           </div>
         </div>
       </Card>

@@ -31,10 +31,12 @@ function EditProfile({ profile }: { profile?: Profile }): ReactNode {
   const { profiles } = usePlane();
   return (
     <DialogAction
-      {...(profile ? { label: "Edit", submit: "Save" } : { label: "Store profile", look: "primary" })}
+      {...(profile
+        ? { label: "Edit", title: `Edit ${profile.name}`, submit: "Save" }
+        : { label: "Store profile", look: "primary" })}
       run={(form) => profiles.put(textOf(form, "name") ?? "", parseRules(`${form.get("rules")}`))}
     >
-      <Field label="Name" hint="It replaces any profile of that name. Sandboxes keep the rules they were made with.">
+      <Field label="Name" hint="Small letters, digits, _ or -. It replaces any profile of that name.">
         <input name="name" required autoComplete="off" defaultValue={profile?.name} readOnly={!!profile} />
       </Field>
       <Field
@@ -87,7 +89,7 @@ const COLUMNS: Columns<Profile> = {
   ),
   Network: ({ network }) => <Text>{typeof network === "string" ? network : network.allow.join(", ")}</Text>,
   CPUs: ({ limits }) => limits.cpus,
-  Memory: ({ limits }) => showMegabytes(limits.memoryMb),
+  Memory: ({ limits }) => <span className="unbroken">{showMegabytes(limits.memoryMb)}</span>,
   Tier: ({ tier }) => <code>{tier}</code>,
   Locked: ({ locked }) => locked.join(", ") || <span className="muted">nothing</span>,
   "": (profile) => <Actions profile={profile} />,

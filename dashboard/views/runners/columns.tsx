@@ -6,6 +6,9 @@ import type { Columns } from "../../ui/table.tsx";
 
 const TONES = { online: "good", pending: "plain", offline: "bad", revoked: "bad" } as const;
 
+/** What a runner offers if its operator set no limit. */
+const ANY_CPUS = 1e6;
+
 export const RUNNER_COLUMNS: Columns<Runner> = {
   Runner: ({ name, id }) => <Named name={name} id={id} />,
   State: ({ state, draining }) => (
@@ -15,5 +18,7 @@ export const RUNNER_COLUMNS: Columns<Runner> = {
     </div>
   ),
   Isolation: ({ isolation }) => (isolation === "host" ? <Badge tone="bad">none</Badge> : (isolation ?? "–")),
-  ...meterColumns<Runner>(({ state, capacity }) => (state === "pending" ? null : capacity)),
+  ...meterColumns<Runner>(({ state, capacity }) =>
+    state === "pending" ? null : { ...capacity, cpus: capacity.cpus < ANY_CPUS ? capacity.cpus : null },
+  ),
 };

@@ -9,6 +9,8 @@ import { Value } from "../../ui/value.tsx";
 import { RUNNER_COLUMNS } from "./columns.tsx";
 import { AddRunner, JoinCommand } from "./join.tsx";
 
+const IN_TABLE = ["name", "state", "draining", "isolation", "capacity", "used"];
+
 function Actions({ runner }: { runner: Runner }): ReactNode {
   const { plane, can } = useSession();
   const { runners } = plane;
@@ -48,7 +50,11 @@ function Actions({ runner }: { runner: Runner }): ReactNode {
             </DialogAction>
           </div>
         )}
-        <Value of={runner} />
+        <Value
+          of={Object.fromEntries(
+            Object.entries(runner).filter(([key, value]) => value !== null && !IN_TABLE.includes(key)),
+          )}
+        />
       </Details>
     </>
   );

@@ -13,7 +13,7 @@ function PutSecret({ secret }: { secret?: Secret }): ReactNode {
   const { secrets } = usePlane();
   return (
     <DialogAction
-      {...(secret ? { label: "Replace" } : { label: "Store secret", look: "primary" })}
+      {...(secret ? { label: "Replace", title: `Replace ${secret.name}` } : { label: "Store secret", look: "primary" })}
       run={(form) =>
         secrets.put(textOf(form, "name") ?? "", { value: `${form.get("value")}`, hosts: wordsOf(form, "hosts") })
       }
