@@ -26,6 +26,7 @@ const open = (view: string) => dashboard.open(view, { token: dashboard.stack.tok
 const press = (within: Page | Locator, name: string) => within.getByRole("button", { name, exact: true }).click();
 const follow = (page: Page, name: string) => page.getByRole("link", { name, exact: true }).click();
 const shows = (locator: Locator, text: string) => expect.poll(() => locator.textContent(), SOON).toContain(text);
+const namesOn = (page: Page) => page.locator("tbody td:first-child").allTextContents();
 const markup = (page: Page) => page.locator("main img, main b").count();
 const runningIn = async (sandbox: SandboxHandle) => (await sandbox.execs.list().all()).filter(({ end }) => !end).length;
 
@@ -66,7 +67,7 @@ test("a sandbox is created, paused, forked, found by filters in the address, and
   await made.update({ labels: { team: HTML } });
 
   await follow(page, "Sandboxes");
-  const names = () => page.locator("tbody tr td:first-child").allTextContents();
+  const names = () => namesOn(page);
   await expect.poll(names, SOON).toEqual([HTML, "shared"]);
   await page.getByLabel("State").selectOption("running");
   await expect.poll(names, SOON).toEqual(["shared"]);
@@ -257,4 +258,25 @@ test("the API reference needs no token, has every route, links to each, and its 
   const env = { PATH: process.env.PATH, SANDPLANE_TOKEN: token, ID: shared.id };
   const { stdout } = await promisify(exec)(await route.locator("pre").textContent(), { env });
   expect(JSON.parse(stdout).stdout).toBe("hello\n");
+});
+
+test("10,000 sandboxes are listed a page at a time", async () => {
+  const db = await dashboard.stack.miniflare.getD1Database("DB");
+  const own = { id: "printf('sbz%05d', n)", name: "'copy-' || n", idempotency_key: "null", state: "'stopped'" };
+  const { results } = await db.prepare("pragma table_info(sandboxes)").all();
+  const columns = results.map(({ name }) => own[name] ?? `"${name}"`).join();
+  const numbers = "with recursive numbers(n) as (select 1 union all select n + 1 from numbers where n < 10000)";
+  await db
+    .prepare(`${numbers} insert into sandboxes select ${columns} from sandboxes, numbers where id = ?`)
+    .bind(shared.id)
+    .run();
+
+  const page = await open("/sandboxes");
+  const fiftyFrom = (first: number) => Array.from({ length: 50 }, (_, at) => `copy-${first - at}`);
+  await expect.poll(() => namesOn(page), SOON).toEqual(fiftyFrom(10_000));
+  await press(page, "Next");
+  await expect.poll(() => namesOn(page), SOON).toEqual(fiftyFrom(9950));
+  await page.getByLabel("Exact name").fill("copy-7");
+  await page.keyboard.press("Enter");
+  await expect.poll(() => namesOn(page), SOON).toEqual(["copy-7"]);
 });
