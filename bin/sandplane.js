@@ -1,8 +1,12 @@
 #!/usr/bin/env -S node --
 // Without that `--`, Node takes our --env-file for its own, and obeys a NODE_OPTIONS in the file.
-import { existsSync } from "node:fs";
-import { fileURLToPath } from "node:url";
+import { createRequire } from "node:module";
 import { recent, supported } from "./node-support.js";
+
+// An import would read all their exports, and so load much that no command uses.
+const require = createRequire(import.meta.url);
+const { existsSync } = require("node:fs");
+const { fileURLToPath } = require("node:url");
 
 const inPackage = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 // The source is not packed, so where it is present no build is ever run.
@@ -31,7 +35,7 @@ async function handOver() {
 
 function start(main) {
   // Stripping types and compiling are most of the start-up time, and the cache keeps their results.
-  process.getBuiltinModule("node:module").enableCompileCache();
+  require("node:module").enableCompileCache();
   import(main);
 }
 

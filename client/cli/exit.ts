@@ -1,6 +1,6 @@
 import { constants } from "node:os";
-import { messageOf } from "../../protocol/errors.ts";
-import { type ExecEnd, SandplaneError } from "../sdk/index.ts";
+import { messageOf, SandplaneError } from "../../protocol/errors.ts";
+import type { ExecEnd } from "../sdk/index.ts";
 import { warn } from "./print.ts";
 
 /** As with timeout(1), so that scripts can tell our failures from most commands' own. */

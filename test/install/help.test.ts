@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { Command } from "commander";
 import { expect, it, vi } from "vitest";
+import { MODULES } from "../../client/cli/commands.ts";
 import { EXAMPLES } from "../../client/cli/examples.ts";
 
 const parse = vi.spyOn(Command.prototype, "parseAsync").mockResolvedValue(undefined);
@@ -23,7 +24,10 @@ function examplesIn(command) {
 /** What a shell would pass to the command, without redirections and what comes before it. */
 function wordsOf(line) {
   const command = line.replace(/^.*?\bsandplane /, "").replace(/ [<>]\S+$/, "");
-  return execFileSync("sh", ["-fc", `printf '%s\\n' ${command}`], { encoding: "utf8" })
+  return execFileSync("sh", ["-fc", `printf '%s\\n' ${command}`], {
+    encoding: "utf8",
+    env: { SANDPLANE_URL: "https://plane.example.com" },
+  })
     .trimEnd()
     .split("\n");
 }
@@ -35,6 +39,14 @@ it("has an example in the help of every command", () => {
 it("has no example of a command that is gone", () => {
   const names = commands.map(([name]) => name);
   expect(Object.keys(EXAMPLES).filter((name) => !names.includes(`sandplane ${name}`.trim()))).toEqual([]);
+});
+
+it("knows which module has each command", async () => {
+  for (const [names, load] of Object.entries(MODULES)) {
+    const alone = new Command();
+    (await load())(alone);
+    expect(alone.commands.map((command) => command.name()).join(" ")).toBe(names);
+  }
 });
 
 it("accepts every example, as the command whose help shows it", async () => {
