@@ -22,6 +22,7 @@ export function registerUp(program: Command): void {
     .option("--base <dir>", "where state is kept (default: ~/.local/state/sandplane)")
     .option("--config <file>", "the runner's settings, in TOML")
     .option("--preview-domain <domain>", "what previews' hosts end in (default: localhost)", parseDomain)
+    .option("--cors-origins <list>", "the origins whose pages may call the API, with commas between (default: none)")
     .option("--no-runner", "serve only the API")
     .action(async (flags: UpFlags) => {
       const signal = shutdownSignal();

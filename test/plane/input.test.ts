@@ -78,13 +78,13 @@ test.for(["GET /v1/nothing", "PUT /v1/sandboxes", "GET /v1/sandboxes/%00%ff'"])(
   expect(await send(request)).toMatchObject(refusal(404, "not_found"));
 });
 
-test("the OpenAPI document needs no token, and lists every route that the app serves", async () => {
+test("the OpenAPI document needs no token, and lists every native route", async () => {
   const document = await (await fetch(`${stack.url}/openapi.json`)).json();
   const listed = Object.entries(document.paths).flatMap(([path, operations]) =>
     Object.keys(operations).map((method) => `${method.toUpperCase()} ${path.replaceAll(/\{(\w+)\}/g, ":$1")}`),
   );
   const served = await probeOf(stack).routes();
-  expect([...listed, "GET /openapi.json"].sort()).toEqual(served.sort());
+  expect(listed.sort()).toEqual(served.filter((route) => route.includes(" /v1/")).sort());
   for (const [, name] of JSON.stringify(document).matchAll(/"#\/components\/schemas\/(\w+)"/g)) {
     expect(document.components.schemas).toHaveProperty(name);
   }

@@ -10,6 +10,7 @@ export interface PlaneOptions {
   adminToken: string;
   secretsKey: string;
   previewDomain?: string | undefined;
+  corsOrigins?: string | undefined;
   /** Another entry than the one in `wrangler.toml`. */
   main?: string;
 }
@@ -47,6 +48,7 @@ export async function startPlane({
   adminToken,
   secretsKey,
   previewDomain = "",
+  corsOrigins = "",
   main,
 }: PlaneOptions): Promise<LocalPlane> {
   const config = wranglerConfig() as unknown as WranglerConfig;
@@ -65,6 +67,8 @@ export async function startPlane({
       ADMIN_TOKEN: adminToken,
       SECRETS_KEY: secretsKey,
       PREVIEW_DOMAIN: previewDomain,
+      CORS_ORIGINS: corsOrigins,
+      LOG_LEVEL: process.env.LOG_LEVEL ?? "",
       E2B_PUBLIC_TRAFFIC: process.env.E2B_PUBLIC_TRAFFIC ?? "",
     },
     // The usual socket leads through a router with development endpoints, which is slower and not for the public.

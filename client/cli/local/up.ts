@@ -47,6 +47,13 @@ async function workingToken(url: string, admin: Sandplane, token: string | undef
   return (await admin.tokens.create({ name: "local" })).token;
 }
 
+/** Revoking again is what gives a revoked runner its way back. */
+async function joinTokenFor({ runners }: Sandplane, id: string | undefined): Promise<string | undefined> {
+  if (!id) return (await runners.create({ name: "local" })).token;
+  const isRevoked = (await runners.list().all()).some((runner) => runner.id === id && runner.state === "revoked");
+  return isRevoked ? (await runners.revoke(id)).token : undefined;
+}
+
 /** Runs the control plane and one runner until the signal aborts. */
 export async function up(flags: UpFlags, signal: AbortSignal): Promise<void> {
   const settings = loadSettings({}, process.env, flags.config);
@@ -78,7 +85,7 @@ export async function up(flags: UpFlags, signal: AbortSignal): Promise<void> {
         settings: { ...settings, runner: { ...settings.runner, url } },
         base: runnerBase,
         ownPaths: [base, flags.config],
-        joinToken: joinedId(runnerBase) ? undefined : (await admin.runners.create({ name: "local" })).token,
+        joinToken: await joinTokenFor(admin, joinedId(runnerBase)),
         signal,
         stopSandboxes: true,
         onOnline: () => announced.resolve(undefined),
