@@ -51,12 +51,12 @@ export async function stage(world, { method, template, through = sendNatively },
   return { ...scene, send: (client) => through(client, request) };
 }
 
-/** Reads all that the record holds under some tenants' ids or names, apart from the audit log. */
+/** Reads all that the record holds under some tenants' ids or names, apart from the audit log and the feed. */
 export async function recordReader(stack) {
   const { sql } = probeOf(stack);
   const tables = await sql("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '_cf*'");
   const parts = [];
-  for (const { name: table } of tables.filter(({ name }) => name !== "audit")) {
+  for (const { name: table } of tables.filter(({ name }) => !["audit", "changes"].includes(name))) {
     const columns = (await sql(`PRAGMA table_info(${table})`)).map(({ name }) => name);
     const keys = columns.filter((name) => ["tenant_id", "id", "name"].includes(name));
     const where = keys.map((name) => `${name} IN (SELECT value FROM json_each(?1))`).join(" OR ");
