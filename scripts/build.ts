@@ -24,9 +24,11 @@ const QUICK_START: Plugin = {
   setup(bundler) {
     bundler.onResolve({ filter: /^commander$/ }, () => ({ path: join(COMMANDER, "index.js") }));
     bundler.onResolve({ filter: /^node:/ }, ({ path }) => ({ path, namespace: "built-in" }));
-    bundler.onLoad({ filter: /./, namespace: "built-in" }, ({ path }) => ({
-      contents: `module.exports = process.getBuiltinModule("${path}");`,
-    }));
+    bundler.onLoad({ filter: /./, namespace: "built-in" }, ({ path }) => {
+      const loaded = `process.getBuiltinModule("${path}")`;
+      // The bundler's wrapper would wake the lazy properties of these two, unless they are inherited.
+      return { contents: `module.exports = ${/^node:(fs|util)$/.test(path) ? `Object.create(${loaded})` : loaded};` };
+    });
   },
 };
 
