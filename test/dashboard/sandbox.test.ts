@@ -9,7 +9,6 @@ import { needPrograms } from "../support/programs.ts";
 import { type Dashboard, startDashboard } from "./support.ts";
 
 const HTML = '<img src=x onerror="alert(1)"><b>bold';
-const SOON = { timeout: 20_000 };
 
 let dashboard: Dashboard;
 let plane: Sandplane;
@@ -25,7 +24,7 @@ afterAll(() => dashboard?.stop());
 const open = (view: string) => dashboard.open(view, { token: dashboard.stack.token });
 const press = (within: Page | Locator, name: string) => within.getByRole("button", { name, exact: true }).click();
 const follow = (page: Page, name: string) => page.getByRole("link", { name, exact: true }).click();
-const shows = (locator: Locator, text: string) => expect.poll(() => locator.textContent(), SOON).toContain(text);
+const shows = (locator: Locator, text: string) => expect.poll(() => locator.textContent()).toContain(text);
 const namesOn = (page: Page) => page.locator("tbody td:first-child").allTextContents();
 const markup = (page: Page) => page.locator("main img, main b").count();
 const runningIn = async (sandbox: SandboxHandle) => (await sandbox.execs.list().all()).filter(({ end }) => !end).length;
@@ -68,15 +67,15 @@ test("a sandbox is created, paused, forked, found by filters in the address, and
 
   await follow(page, "Sandboxes");
   const names = () => namesOn(page);
-  await expect.poll(names, SOON).toEqual([HTML, "shared"]);
+  await expect.poll(names).toEqual([HTML, "shared"]);
   await page.getByLabel("State").selectOption("running");
-  await expect.poll(names, SOON).toEqual(["shared"]);
+  await expect.poll(names).toEqual(["shared"]);
   await page.getByLabel("Label").fill(`team=${HTML}`);
   await page.keyboard.press("Enter");
   await page.getByText("No sandbox matches").waitFor();
   await page.getByLabel("State").selectOption("paused");
   await page.reload();
-  await expect.poll(names, SOON).toEqual([HTML]);
+  await expect.poll(names).toEqual([HTML]);
   expect(await markup(page)).toBe(0);
 
   await follow(page, HTML);
@@ -98,7 +97,7 @@ test("a sandbox is created, paused, forked, found by filters in the address, and
   await page.getByRole("button", { name: "Resume" }).waitFor();
   expect((await made.refresh()).state).toBe("stopped");
   await confirm(page, "Delete");
-  await expect.poll(names, SOON).toEqual(["twin", "shared"]);
+  await expect.poll(names).toEqual(["twin", "shared"]);
 });
 
 test("output is followed as it comes, stays text, is bounded, and its exec can be killed", async () => {
@@ -151,7 +150,7 @@ test("the terminal takes keys, resizes, has colour but no side effects, and ends
   const rows = () => screen.locator("> div").count();
   const before = await rows();
   await page.setViewportSize({ width: 900, height: 1000 });
-  await expect.poll(rows, SOON).toBeGreaterThan(before);
+  await expect.poll(rows).toBeGreaterThan(before);
   await type('echo "size $(stty size)"');
   await shows(screen, `size ${await rows()} `);
 
@@ -159,14 +158,14 @@ test("the terminal takes keys, resizes, has colour but no side effects, and ends
   expect(await page.locator(":focus").textContent()).toBe("New shell");
   expect(await runningIn(shared)).toBe(1);
   await follow(page, "Details");
-  await expect.poll(() => runningIn(shared), SOON).toBe(0);
+  await expect.poll(() => runningIn(shared)).toBe(0);
 
   await follow(page, "Terminal");
   await connected();
   await type("echo $((7*8))");
   await shows(screen, "56");
   await page.goto("about:blank");
-  await expect.poll(() => runningIn(shared), SOON).toBe(0);
+  await expect.poll(() => runningIn(shared)).toBe(0);
 });
 
 test("files go up in parts, come down the same, are shown as bounded text, and are deleted", async () => {
@@ -233,7 +232,7 @@ test("the API reference needs no token, has every route, links to each, and its 
   const page = await dashboard.open("/reference", { token: null });
   const { paths } = await (await fetch(`${url}/openapi.json`)).json();
   const routes = page.getByRole("article");
-  await expect.poll(() => routes.count(), SOON).toBe(Object.values(paths).flatMap(Object.keys).length);
+  await expect.poll(() => routes.count()).toBe(Object.values(paths).flatMap(Object.keys).length);
   // Each one is opened, so that a schema that cannot be drawn fails here.
   const examples = await routes.evaluateAll(async (all) => {
     const found = [];
@@ -273,10 +272,10 @@ test("10,000 sandboxes are listed a page at a time", async () => {
 
   const page = await open("/sandboxes");
   const fiftyFrom = (first: number) => Array.from({ length: 50 }, (_, at) => `copy-${first - at}`);
-  await expect.poll(() => namesOn(page), SOON).toEqual(fiftyFrom(10_000));
+  await expect.poll(() => namesOn(page)).toEqual(fiftyFrom(10_000));
   await press(page, "Next");
-  await expect.poll(() => namesOn(page), SOON).toEqual(fiftyFrom(9950));
+  await expect.poll(() => namesOn(page)).toEqual(fiftyFrom(9950));
   await page.getByLabel("Exact name").fill("copy-7");
   await page.keyboard.press("Enter");
-  await expect.poll(() => namesOn(page), SOON).toEqual(["copy-7"]);
+  await expect.poll(() => namesOn(page)).toEqual(["copy-7"]);
 });
