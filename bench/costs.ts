@@ -1,4 +1,4 @@
-// Counts what Cloudflare would bill, on local workerd, and prints the table of docs/costs.md. It takes three minutes.
+// Counts what Cloudflare would bill, on local workerd, and prints the table of docs/costs.md. It takes four minutes.
 import { join } from "node:path";
 import { sleep } from "../protocol/async.ts";
 import { LIMITS } from "../protocol/limits.ts";
@@ -40,7 +40,8 @@ async function perExec(count: number, gapMs: number): Promise<Counts> {
   await sleep(3000);
   const before = await read(PRUNE);
   for (let done = 0; done < count; done++) await sandbox.exec("true").then(() => sleep(gapMs));
-  await sleep(3000);
+  // Reports and audit entries are written after the answer.
+  await sleep(8000);
   const { storedBytes } = await read(["SELECT 1"]);
   const after = { ...(await read(PRUNE)), storedBytes };
   await sandbox.delete();

@@ -18,13 +18,15 @@ afterAll(async () => {
 
 const DOMAINS = ["--domain", "api.example.com", "--preview-domain", "previews.example"];
 const SIGNED_IN = { CLOUDFLARE_API_TOKEN: "made-up" };
+/** Compiling is most of what a start of wrangler costs. */
+const CACHE = { NODE_COMPILE_CACHE: join(folder, "compiled") };
 const baseOf = (machine) => join(folder, machine, ".local/state/sandplane/deployments/fleet");
 const savedOn = (machine, file = "secrets.json") => JSON.parse(readFileSync(join(baseOf(machine), file), "utf8"));
 const bound = (wanted) => state.worker.bindings.find(({ name }) => name === wanted);
 let printed = "";
 
 async function deploy(machine, flags = [], more = SIGNED_IN) {
-  const env = { ...OFFLINE_ENV, HOME: join(folder, machine), CLOUDFLARE_API_BASE_URL: apiUrl, ...more };
+  const env = { ...OFFLINE_ENV, HOME: join(folder, machine), CLOUDFLARE_API_BASE_URL: apiUrl, ...CACHE, ...more };
   const result = await startCli(["deploy", "--name", "fleet", "--url", workerUrl, ...flags], env).done;
   printed += result.stdout + result.stderr;
   expect(state.unknown).toEqual([]);
@@ -100,12 +102,16 @@ test("a repeat on the first machine changes only what is asked", async () => {
   expect(state).toMatchObject({ workersDev: true, databases: { length: 1 }, buckets: { length: 1 } });
   expect(state.secretsSent.at(-1)).toEqual([]);
   expect(bound("PREVIEW_DOMAIN").text).toBe("previews.example");
+  expect(readFileSync(join(baseOf("first"), "worker/output.jsonl"), "utf8")).toContain(
+    '"https://fleet.mock.workers.dev"',
+  );
 });
 
 test("one deployment's secrets are not used for another", async () => {
   const { code, stderr } = await deploy("first", ["--account", "f".repeat(32)]);
   expect(code).toBe(125);
   expect(stderr).toContain("give another --base");
+  expect(readFileSync(join(baseOf("first"), "worker/wrangler.toml"), "utf8")).toContain('name = "fleet"');
 });
 
 test("no secret is in the output, nor in any file but the two that keep them", () => {

@@ -1,4 +1,4 @@
-import { rmSync } from "node:fs";
+import { renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { openExclusive } from "../../../runners/daemon/exclusive.ts";
 import { writePrivateJson } from "../../../runners/daemon/identity.ts";
@@ -37,7 +37,8 @@ async function identify(folder: string, name: string, flags: DeployFlags, wrangl
 }
 
 async function deployTo(folder: string, name: string, flags: DeployFlags): Promise<string[]> {
-  const built = join(folder, "worker");
+  // Apart, so that a refusal never leaves worker/ with a config that names another Worker.
+  const [built, current] = [join(folder, "next"), join(folder, "worker")];
   rmSync(built, { recursive: true, force: true });
   await writePlane(built);
   const wrangler = new Wrangler(built);
@@ -62,7 +63,9 @@ async function deployTo(folder: string, name: string, flags: DeployFlags): Promi
   writePrivateJson(savedPath(folder), saved);
   for (const secret of Object.keys(secrets)) warn(`setting ${secret}, which is saved in ${savedPath(folder)}`);
   warn(`${deployed ? "updating" : "creating"} ${name} in the account ${accountId}`);
-  const targets = await upload(built, secrets);
+  rmSync(current, { recursive: true, force: true });
+  renameSync(built, current);
+  const targets = await upload(current, secrets);
 
   const url = flags.url ?? (domain ? `https://${domain}` : targets.find((each) => each.endsWith(".workers.dev")));
   if (!url) throw new Error("it is deployed, but wrangler named no address: run this command again with --url");
