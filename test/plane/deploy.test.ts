@@ -50,7 +50,8 @@ async function withWranglerDev(state, expect, work) {
   }
 }
 
-describe.concurrent("deploying", () => {
+// One at a time: each run of wrangler builds the dashboard again, in the same folder.
+describe("deploying", () => {
   test("the Worker applies every file of migrations/, in order", async ({ expect }) => {
     expect((await probeOf(stack).sql(LEDGER)).map(({ name }) => name)).toEqual(migrationsIn(PACKAGE));
   });
@@ -67,7 +68,7 @@ describe.concurrent("deploying", () => {
 
   test("wrangler deploy --dry-run passes", async ({ expect }) => {
     const output = await run("wrangler", ["deploy", "--dry-run", "--outdir", join(folder, "bundle")]);
-    for (const binding of ["env.DB", "env.HUB"]) expect(output).toContain(binding);
+    for (const binding of ["env.DB", "env.HUB", "env.SNAPSHOTS", "env.ASSETS"]) expect(output).toContain(binding);
   });
 
   const d1 = (state, ...args) => run("wrangler", ["d1", ...args, "--local", "--persist-to", state]);
@@ -83,6 +84,7 @@ describe.concurrent("deploying", () => {
         await runner.start(token);
         const result = await (await admin.create()).exec("echo hi");
         expect(result).toMatchObject({ stdout: "hi\n", end: { exitCode: 0 } });
+        expect(await (await fetch(admin.url)).text()).toContain("/assets/main.js");
       } finally {
         await runner.destroy();
       }
