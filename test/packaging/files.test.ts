@@ -24,7 +24,9 @@ describeWith(["actionlint", "shellcheck"], "the release", () => {
   });
 
   it("has scripts that pass shellcheck", () => {
-    const scripts = readdirSync(join(PACKAGE, "scripts")).map((name) => `scripts/${name}`);
+    const scripts = readdirSync(join(PACKAGE, "scripts"))
+      .filter((name) => name.endsWith(".sh"))
+      .map((name) => `scripts/${name}`);
     expect(run(tool("shellcheck"), scripts)).toMatchObject(SILENT);
   });
 });
