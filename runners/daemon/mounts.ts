@@ -7,11 +7,13 @@ import { SandplaneError } from "../../protocol/errors.ts";
 import { WORKSPACE } from "../../protocol/guest.ts";
 import { isWithin } from "../../protocol/paths.ts";
 import type { CheckedMount } from "../backends/backend.ts";
+import { PACKAGE } from "../backends/package.ts";
 
 const SYSTEM_FOLDERS = "bin boot dev etc lib lib32 lib64 libx32 proc run sbin sys usr var/run".split(" ");
 const ENGINE_STATE = ["/var/lib/docker", "/var/lib/containerd", "/var/lib/containers"];
 const USER_ENGINE_STATE = [".docker", ".local/share/docker", ".local/share/containers"];
-const PACKAGE = join(import.meta.dirname, "../..");
+/** Once installed, the packages that it runs on lie beside it. */
+const CODE = PACKAGE.replace(/(\/node_modules)\/.*/, "$1");
 
 const GRANT = /^\s*([^:\s]+):(\/.*?)(?::(ro|rw))?\s*$/i;
 
@@ -38,7 +40,7 @@ export function closedPaths(own: Array<string | undefined>): string[] {
     ...ENGINE_STATE,
     ...USER_ENGINE_STATE.map((name) => process.env.HOME && join(process.env.HOME, name)),
     ...[
-      PACKAGE,
+      CODE,
       process.execPath,
       process.env.XDG_RUNTIME_DIR,
       process.env.DOCKER_HOST,
