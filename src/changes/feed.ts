@@ -35,7 +35,7 @@ export async function followChanges(caller: Caller, lastId: string | undefined, 
   const lastPollAt = follow ? Date.now() + LIMITS.feedStreamMs - 2 * POLL_MS : 0;
   await listen(env.DB, tenantId);
   let open = true;
-  const source = { close: () => (open = false) };
+  const source = { close: () => (open = false), tellsLapse: true };
   const poll = async (write: Write): Promise<void> => {
     let after = lastId === undefined ? null : Number(lastId);
     while (open) {

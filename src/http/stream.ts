@@ -1,7 +1,7 @@
 import { withDeadline } from "../../protocol/async.ts";
 import { toBytes } from "../../protocol/bytes.ts";
 import { type Call, Channel } from "../../protocol/call.ts";
-import { SandplaneError } from "../../protocol/errors.ts";
+import { hasCode, SandplaneError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Caller } from "../access/caller.ts";
 import { disclose } from "../db/database.ts";
@@ -13,15 +13,17 @@ export const RAW_HEADERS = { "cache-control": "no-store, no-transform", "x-conte
 
 const KEEP_ALIVE_MS = 15_000;
 const KEEP_ALIVE = toBytes(": keep-alive\n\n");
+const LAST_EVENT_MS = 1000;
 
 /**
  * An answer whose body is written as it comes, at the client's pace, for as long as the token holds.
  * If `produce` fails, the body is cut, so that the client cannot take what it got for the whole.
+ * Workerd logs a cut as an uncaught exception, so with `tellsLapse` a token's end is told in a last event instead.
  */
 export function streamResponse(
   caller: Caller,
   headers: Record<string, string>,
-  source: { close(): void },
+  source: { close(): void; tellsLapse?: boolean },
   produce: (write: Write) => Promise<unknown>,
   status = 200,
 ): Response {
@@ -38,6 +40,10 @@ export function streamResponse(
     if (caller.lease.expired) await caller.lease.renew();
     await writer.write(bytes);
   };
+  const tellLapse = async (error: unknown): Promise<void> => {
+    if (!source.tellsLapse || !hasCode(error, "unauthorized")) throw error;
+    await withDeadline(writer.write(errorEvent(error)), LAST_EVENT_MS, () => error);
+  };
   caller.waitUntil(
     caller.lease
       .during(produce(write))
@@ -45,6 +51,7 @@ export function streamResponse(
         clearTimeout(idle);
         source.close();
       })
+      .catch(tellLapse)
       .then(() => writer.close())
       .catch((error) => writer.abort(error)),
   );
@@ -55,6 +62,10 @@ export function serverEvent(name: string, data: unknown): string {
   return `event: ${name}\ndata: ${JSON.stringify(data)}\n\n`;
 }
 
+function errorEvent(error: unknown): Uint8Array {
+  return toBytes(serverEvent("error", { error: disclose(error).toJSON() }));
+}
+
 /** Keeps a stream of server-sent events alive while `produce` runs, and tells its failure as an `error` event. */
 export async function keepEvents(write: Write, source: { close(): void }, produce: () => Promise<void>): Promise<void> {
   const keepAlive = setInterval(() => write(KEEP_ALIVE).catch(() => source.close()), KEEP_ALIVE_MS);
@@ -63,7 +74,7 @@ export async function keepEvents(write: Write, source: { close(): void }, produc
   } catch (error) {
     // If it is the client that has gone, this write fails first, and nothing is logged.
     await write(KEEP_ALIVE);
-    await write(toBytes(serverEvent("error", { error: disclose(error).toJSON() })));
+    await write(errorEvent(error));
   } finally {
     clearInterval(keepAlive);
   }

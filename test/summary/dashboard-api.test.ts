@@ -121,6 +121,13 @@ describe("the feed", () => {
     expect((await next).value).toMatchObject({ kind: "sandbox", id });
     await events.return();
   });
+
+  test("ends with an error event, and is not cut, when its token is revoked", async () => {
+    const token = await mint(stack.api);
+    const response = await token.raw("GET", "/v1/events");
+    await stack.api.ok("DELETE", `/v1/tokens/${token.id}`);
+    expect(await response.text()).toMatch(/event: error\ndata: .*the token was revoked.*\n\n$/);
+  });
 });
 
 describe("a sign-in code", () => {
