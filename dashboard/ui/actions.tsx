@@ -23,7 +23,7 @@ export function Dialog({ title, close, children }: { title: string; close(): voi
 }
 
 /** Closing it this way gives the focus back to what opened it. */
-function CloseButton({ children }: { children: string }): ReactNode {
+export function CloseButton({ children }: { children: string }): ReactNode {
   return (
     <button type="button" onClick={({ currentTarget }) => currentTarget.closest("dialog")?.close()}>
       {children}

@@ -1,4 +1,5 @@
 import type { ReactNode } from "react";
+import { Text } from "./text.tsx";
 
 interface Props {
   title: string;
@@ -14,7 +15,9 @@ export function Page({ title, about, actions, children }: Props): ReactNode {
       <title>{`${title} · Sandplane`}</title>
       <header className="page-head">
         <div>
-          <h1>{title}</h1>
+          <h1>
+            <Text>{title}</Text>
+          </h1>
           {about && <p className="muted">{about}</p>}
         </div>
         <div className="row">{actions}</div>

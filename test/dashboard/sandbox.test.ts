@@ -86,8 +86,8 @@ test("a sandbox is created, paused, forked, found by filters in the address, and
   await shows(snapshot, "--snapshot");
   expect(await snapshot.textContent()).toContain((await plane.snapshots.list().first()).id);
   await press(snapshot, "Done");
-  await confirm(page, "Fork", { Name: "twin" });
-  await page.getByRole("heading", { name: "twin" }).waitFor();
+  await confirm(page, "Fork", { Name: "twin\u202e" });
+  await page.getByRole("heading", { name: "twinU+202E" }).waitFor();
   await follow(page, "Details");
   await follow(page, made.id);
   await page.getByRole("heading", { name: HTML }).waitFor();
@@ -97,7 +97,7 @@ test("a sandbox is created, paused, forked, found by filters in the address, and
   await page.getByRole("button", { name: "Resume" }).waitFor();
   expect((await made.refresh()).state).toBe("stopped");
   await confirm(page, "Delete");
-  await expect.poll(names).toEqual(["twin", "shared"]);
+  await expect.poll(names).toEqual(["twinU+202E", "shared"]);
 });
 
 test("output is followed as it comes, stays text, is bounded, and its exec can be killed", async () => {
@@ -182,6 +182,13 @@ test("files go up in parts, come down the same, are shown as bounded text, and a
   expect(readFileSync(await (await downloading).path()).equals(bytes)).toBe(true);
   await follow(page, HTML);
   await page.getByText("It is not text").waitFor();
+
+  for (const [answer, size] of Object.entries({ Skip: bytes.length, Replace: 3 })) {
+    await upload(page, HTML, Buffer.from("new"));
+    await press(page.getByRole("dialog"), answer);
+    await page.getByRole("progressbar").waitFor({ state: "detached" });
+    expect((await shared.files.stat(`${folder}/${HTML}`)).size).toBe(size);
+  }
 
   await shared.files.write(`${folder}/\x1b[31m\n.txt`, `${HTML}\x1b[0m\n${"line\n".repeat(50_000)}`);
   await page.reload();

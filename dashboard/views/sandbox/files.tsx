@@ -66,7 +66,7 @@ export function Files({ sandbox }: { sandbox: SandboxHandle }): ReactNode {
   const viewed = useQueryValue("file");
   const canWrite = useSession().can("write");
   const picker = useRef<HTMLInputElement>(null);
-  const { upload, download, isBusy, note } = useTransfers(sandbox);
+  const { upload, download, isBusy, note, question } = useTransfers(sandbox);
   const columns: Columns<FileInfo> = {
     ...COLUMNS,
     "": (file) => (
@@ -122,6 +122,7 @@ export function Files({ sandbox }: { sandbox: SandboxHandle }): ReactNode {
         />
       </div>
       {note}
+      {question}
       {viewed && <FileView key={viewed} sandbox={sandbox} path={viewed} download={isBusy ? undefined : download} />}
       <PagedTable
         label="Files"
@@ -129,9 +130,7 @@ export function Files({ sandbox }: { sandbox: SandboxHandle }): ReactNode {
         listing={files.list(folder, { pageSize: 100 })}
         columns={columns}
         keyOf={({ path }) => path}
-        empty={
-          <Empty title="This folder is empty">Choose Upload to put files here. One of the same name is replaced.</Empty>
-        }
+        empty={<Empty title="This folder is empty">Choose Upload to put files here.</Empty>}
       />
     </>
   );

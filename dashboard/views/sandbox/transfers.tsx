@@ -1,11 +1,12 @@
 import { useMutation, useQueryClient } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
-import type { FileInfo, SandboxHandle } from "../../../client/sdk/index.ts";
+import { type FileInfo, hasCode, type SandboxHandle } from "../../../client/sdk/index.ts";
 import { showBytes } from "../../ui/format.tsx";
 import { ErrorNote } from "../../ui/notes.tsx";
 import { saveFile } from "../../ui/save.ts";
 import { Text } from "../../ui/text.tsx";
 import { useGate } from "./gate.tsx";
+import { useReplace } from "./replace.tsx";
 
 /** A browser holds all of a download before it saves it. */
 const DOWNLOAD_BYTES = 2 ** 30;
@@ -19,11 +20,13 @@ interface Transfers {
   download(file: FileInfo): void;
   isBusy: boolean;
   note: ReactNode;
+  question: ReactNode;
 }
 
 /** One upload or download at a time, with its progress. */
 export function useTransfers({ files, info }: SandboxHandle): Transfers {
   const gate = useGate();
+  const { mayReplace, question } = useReplace();
   const queries = useQueryClient();
   const [progress, setProgress] = useState({ what: "", bytes: 0, size: 0 });
   const { mutate, error, isPending } = useMutation({
@@ -48,7 +51,12 @@ export function useTransfers({ files, info }: SandboxHandle): Transfers {
         throw new Error(`${file.name} is too large to approve from here. Use sandplane cp --wait-for-approval.`);
       }
       const onProgress = begin(`Uploading ${file.name}`, file.size);
-      await gate.pass((signal) => files.write(pathIn(folder, file.name), file, { signal, onProgress }));
+      const path = pathIn(folder, file.name);
+      const existing = await gate
+        .pass((signal) => files.stat(path, { signal }))
+        .catch((error) => (hasCode(error, "not_found") ? undefined : Promise.reject(error)));
+      if (existing && !(await mayReplace(path))) continue;
+      await gate.pass((signal) => files.write(path, file, { signal, onProgress }));
     }
   }
 
@@ -85,6 +93,7 @@ export function useTransfers({ files, info }: SandboxHandle): Transfers {
     upload: (folder, chosen) => mutate(() => upload(folder, chosen)),
     download: (file) => mutate(() => download(file)),
     isBusy: isPending,
+    question,
     note: gate.note || bar || <ErrorNote error={error} />,
   };
 }
