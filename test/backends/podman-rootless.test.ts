@@ -8,6 +8,8 @@ engineConformance({
   name: "rootless Podman",
   kind: "rootless-podman",
   ordinary: true,
+  // The other areas are the guest's work, and the same as on Podman with root.
+  areas: ["images", "root", "limits", "isolation", "mounts", "cleanUp"],
   expects: {
     isolation: "podman",
     // The private engine's user has no cgroup of its own.

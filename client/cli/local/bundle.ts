@@ -18,7 +18,16 @@ export async function bundleDashboard(): Promise<Map<string, Uint8Array>> {
   return new Map(outputFiles.map(({ path, contents }) => [relative(SOURCE, path), contents]));
 }
 
-export async function bundleWorker(main: string): Promise<string> {
+const workers = new Map<string, Promise<string>>();
+
+/** Once in a process, however many control planes it starts. */
+export function bundleWorker(main: string): Promise<string> {
+  const script = workers.get(main) ?? buildWorker(main);
+  workers.set(main, script);
+  return script;
+}
+
+async function buildWorker(main: string): Promise<string> {
   const { outputFiles } = await build({
     absWorkingDir: PACKAGE,
     entryPoints: [main],
