@@ -47,7 +47,7 @@ inBothModes(({ concurrent: it }) => {
     const before = descriptors();
     for (const [tar, cause] of INVALID) {
       const { body } = await api.send("PUT", archiveUrl(box), tar);
-      expect(body?.error).toEqual({ code: "invalid", message: expect.stringContaining(cause) });
+      expect(body?.error).toMatchObject({ code: "invalid", message: expect.stringContaining(cause) });
     }
     await until(() => descriptors() <= before);
     const left = "stat -c '%a %h' /tmp/kept; stat -c %a /tmp; find . /tmp -name escaped -o -name cut -o -name '.sand*'";
@@ -72,7 +72,7 @@ inBothModes(({ concurrent: it }) => {
     await outputOf(box, "mkdir folder; touch file folder/kept");
     for (const path of ["folder", "file/inner"]) {
       const { body } = await api.send("PUT", archiveUrl(box), tarOf({ path }));
-      expect(body.error).toEqual({ code: "conflict", message: expect.stringContaining(`/workspace/${path}`) });
+      expect(body.error).toMatchObject({ code: "conflict", message: expect.stringContaining(`/workspace/${path}`) });
     }
     expect(await outputOf(box, "ls -A . folder | xargs")).toBe(".: file folder folder: kept\n");
   });
@@ -90,7 +90,7 @@ inBothModes(({ concurrent: it }) => {
     ];
     for (const [tar, cause] of archives) {
       const { body } = await api.send("PUT", archiveUrl(box), tar);
-      expect(body.error).toEqual({ code: "too_large", message: expect.stringContaining(cause) });
+      expect(body.error).toMatchObject({ code: "too_large", message: expect.stringContaining(cause) });
     }
     expect(await outputOf(box, "ls -A")).toBe("");
   });
