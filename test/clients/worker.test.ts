@@ -43,7 +43,7 @@ function bundle() {
 
 test("the bundled SDK holds no schema library and none of the server", async () => {
   const inputs = Object.keys((await bundle()).metafile.inputs);
-  const expected = /^(<stdin>|client\/sdk\/|protocol\/\w+\.ts|node_modules\/eventsource-parser\/)/;
+  const expected = /^(<stdin>|client\/sdk\/|protocol\/[\w-]+\.ts|node_modules\/eventsource-parser\/)/;
   expect(inputs.filter((path) => !expected.test(path))).toEqual([]);
 });
 
