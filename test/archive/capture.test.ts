@@ -1,4 +1,4 @@
-import { inBothModes } from "../runner/modes.ts";
+import { inOneMode } from "../runner/modes.ts";
 import { outputOf, untilFile } from "../runner/observe.ts";
 import { DESCRIBE_TREE, MAKE_TREE, PRINT_XATTRS, SET_XATTRS, XATTRS } from "./trees.ts";
 
@@ -9,7 +9,7 @@ async function copiesOf(api, box) {
   return [api.handle(fork.id), await api.create({ snapshot: snapshot.id })];
 }
 
-inBothModes(({ concurrent: it }) => {
+inOneMode(({ concurrent: it }) => {
   it("copies every kind of file exactly, in all that a sandbox can write", async ({ api, box, expect }) => {
     await outputOf(
       box,

@@ -1,5 +1,5 @@
 import { entries } from "tar";
-import { inBothModes } from "../runner/modes.ts";
+import { inOneMode } from "../runner/modes.ts";
 import { bytesOf, outputOf } from "../runner/observe.ts";
 import { refusal } from "../support/fixture.ts";
 import { archiveUrl, hostFolder } from "./samples.ts";
@@ -9,7 +9,7 @@ import { DESCRIBE_TREE, MAKE_TREE, PRINT_XATTRS, SET_XATTRS } from "./trees.ts";
 const failureOf = (api, url) =>
   api.raw("GET", url).then(async (answer) => (answer.ok ? answer.arrayBuffer() : (await answer.json()).error));
 
-inBothModes(({ concurrent: it }) => {
+inOneMode(({ concurrent: it }) => {
   it("packs a folder so that GNU tar makes the same one", async ({ stack, api, box, expect }) => {
     await outputOf(box, MAKE_TREE + SET_XATTRS);
     const host = hostFolder(stack.folder);

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { readdirSync } from "node:fs";
 import { gzipSync, zstdCompressSync } from "node:zlib";
-import { inBothModes } from "../runner/modes.ts";
+import { inOneMode } from "../runner/modes.ts";
 import { onHost, outputOf, until } from "../runner/observe.ts";
 import { IS_ROOT } from "../support/runner.ts";
 import { archiveUrl, END, member, tarOf, withFlag } from "./samples.ts";
@@ -37,7 +37,7 @@ const INVALID = [
   [zstdCompressSync(whole), "zstd"],
 ];
 
-inBothModes(({ concurrent: it }) => {
+inOneMode(({ concurrent: it }) => {
   it("refuses what escapes or is damaged, says why, and keeps nothing open", async ({ api, runner, box, expect }) => {
     await outputOf(box, "touch /tmp/kept; ln -s /tmp planted");
     const { guest } = await onHost(runner, box);

@@ -134,6 +134,8 @@ describe.concurrent.each(SDKS)("the $version SDK", ({ sdk, version }) => {
     const shell = await pty.create({ cols: 91, rows: 17, envs: { A: "b" }, cwd: "/tmp", onData: first.onData });
     await pty.sendInput(shell.pid, bytes("echo $(stty size) $A $PWD $TERM $$\n"));
     await expect.poll(() => first.text(), patient).toContain(`17 91 b /tmp xterm-256color ${shell.pid}`);
+    // What was sent in the last few milliseconds does not count as read yet.
+    await commands.run("sleep 0.1");
     await shell.disconnect();
     await pty.resize(shell.pid, { cols: 100, rows: 40 });
     expect((await failure(commands.closeStdin(shell.pid))).message).toContain("Ctrl+D");

@@ -1,6 +1,6 @@
 import { createParser } from "eventsource-parser";
 import { LIMITS } from "../../protocol/limits.ts";
-import { inBothModes } from "../runner/modes.ts";
+import { inOneMode } from "../runner/modes.ts";
 import { bytesOf, exited, numbers, outputOf, resultOf, sha256, untilFile, untilPrinted } from "../runner/observe.ts";
 
 async function eventsOf(response) {
@@ -12,7 +12,7 @@ async function eventsOf(response) {
 
 const textOf = (events, stream) => events.flatMap(({ event, data }) => (event === stream ? data : [])).join("");
 
-inBothModes(({ concurrent: it }) => {
+inOneMode(({ concurrent: it }) => {
   it("keeps blank lines, CRLF, NUL, invalid UTF-8 and a missing final newline", async ({ api, box, expect }) => {
     const bytes = Buffer.from("\xef\xbb\xbf\n\n a\r\n\0\xff\xfe\xc3(end", "latin1");
     const { id, stdout, stderr } = await box.exec("tee /dev/stderr", {

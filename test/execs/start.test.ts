@@ -1,7 +1,7 @@
-import { inBothModes } from "../runner/modes.ts";
+import { inOneMode } from "../runner/modes.ts";
 import { exited, outputOf, resultOf, untilFile } from "../runner/observe.ts";
 
-inBothModes(({ concurrent: it }) => {
+inOneMode(({ concurrent: it }) => {
   const run = (box, argv, options = {}) => box.exec(undefined, { argv, ...options });
 
   it("runs a command with bash, as user, in the workspace", async ({ box, expect }) => {

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { readdirSync, readlinkSync } from "node:fs";
-import { inBothModes } from "../runner/modes.ts";
+import { inOneMode } from "../runner/modes.ts";
 import { exited, onHost, outputOf, resultOf, sha256, until, untilFile, untilPrinted } from "../runner/observe.ts";
 import { IS_ROOT } from "../support/runner.ts";
 
@@ -24,7 +24,7 @@ function descriptorsOf(pid) {
     .filter((target) => !target.endsWith("/tasks"));
 }
 
-inBothModes(({ concurrent: it }) => {
+inOneMode(({ concurrent: it }) => {
   it("gives an exec without stdin an end of file, and refuses writes to it", async ({ api, box, expect }) => {
     const exec = await box.start("cat; echo eof; sleep 300");
     await untilPrinted(api, exec, "eof");

@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { test } from "vitest";
 import { LIMITS } from "../../protocol/limits.ts";
-import { atOnce, describeBothUsers, refusal, tally, useStack } from "../support/fixture.ts";
+import { atOnce, describeOneUser, refusal, tally, useStack } from "../support/fixture.ts";
 import { DONE, MiB, sha256, useRunner } from "./files.ts";
 
 const stack = useStack();
 
-describeBothUsers((user) => {
+describeOneUser((user) => {
   const site = useRunner(stack, user);
 
   test.for([0, 20_000, 200_000, 40 * MiB])("%i random bytes are the same inside and back", async (size, { expect }) => {

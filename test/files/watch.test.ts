@@ -1,11 +1,11 @@
 import { test } from "vitest";
 import { LIMITS } from "../../protocol/limits.ts";
-import { atOnce, describeBothUsers, refusal, useStack } from "../support/fixture.ts";
+import { atOnce, describeOneUser, refusal, useStack } from "../support/fixture.ts";
 import { useRunner } from "./files.ts";
 
 const stack = useStack();
 
-describeBothUsers((user) => {
+describeOneUser((user) => {
   const site = useRunner(stack, user);
 
   test("a watch tells each change once it is ready, and a write is one change", async ({ expect }) => {

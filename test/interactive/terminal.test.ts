@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { readdirSync, readlinkSync } from "node:fs";
-import { inBothModes } from "../runner/modes.ts";
+import { inOneMode } from "../runner/modes.ts";
 import * as observe from "../runner/observe.ts";
 import { refusal } from "../support/fixture.ts";
 import { IS_ROOT } from "../support/runner.ts";
@@ -9,7 +9,7 @@ import { MiB, openSocket } from "./support.ts";
 const { exited, outputOf, resultOf, sha256, until, untilPrinted } = observe;
 const PTY = { pty: true };
 
-inBothModes(({ concurrent: it }) => {
+inOneMode(({ concurrent: it }) => {
   it("gives an exec a controlling terminal that its user owns, with all output on stdout", async ({ box, expect }) => {
     const command = `stty size; echo $TERM; stat -c %U "$(tty)"; echo err >&2; echo tty >/dev/tty; echo in >&0
       echo reopened >/dev/stdout; for fd in 0 1 2; do grep -c 'flags:.*2$' /proc/self/fdinfo/$fd; done`;

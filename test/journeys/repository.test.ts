@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { test } from "vitest";
 import { Sandplane } from "../../client/sdk/index.ts";
 import { ALLOW_LOOPBACK, startGitServer } from "../sources/git-server.ts";
-import { describeBothUsers, useStack } from "../support/fixture.ts";
+import { describeOneUser, useStack } from "../support/fixture.ts";
 
 const stack = useStack();
 
@@ -15,7 +15,7 @@ const PROJECT = {
 };
 const words = (text: string) => `#define WORDS "${text}"\n`;
 
-describeBothUsers((user) => {
+describeOneUser((user) => {
   test("a repository is seeded, built, forked, changed apart, restored elsewhere and taken home", async ({
     expect,
     onTestFinished,

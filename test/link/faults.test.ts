@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, test } from "vitest";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Api } from "../support/api.ts";
-import { describeBothUsers, refusal, useStack } from "../support/fixture.ts";
+import { describeOneUser, refusal, useStack } from "../support/fixture.ts";
 import { followEvents, followRaw } from "../support/followers.ts";
 import { type LinkProxy, tenantBehindProxy } from "../support/link-proxy.ts";
 import { probeOf } from "../support/probe.ts";
@@ -22,7 +22,7 @@ function wholeCount(text) {
   return `${Array.from({ length: total }, (_, index) => `${index + 1}\n`).join("")}counted ${total}\n`;
 }
 
-describeBothUsers((user) => {
+describeOneUser((user) => {
   let api: Api, proxy: LinkProxy, runner: TestRunner;
   beforeAll(async () => {
     ({ api, proxy, runner } = await tenantBehindProxy(stack, user));

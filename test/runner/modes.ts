@@ -77,3 +77,6 @@ export function inModes(modes, define, { wrapper = [], env = {} } = {}) {
 }
 
 export const inBothModes = (define, options?) => inModes([ROOT, ORDINARY], define, options);
+
+/** For what the guest does alike under any daemon. The conformance suite tries the same features in every mode. */
+export const inOneMode = (define, options?) => inModes([IS_ROOT ? ROOT : ORDINARY], define, options);

@@ -22,6 +22,11 @@ export function describeBothUsers(suite: (user: { ordinary: boolean }) => void) 
   describe("with an ordinary user's daemon", { concurrent: true }, () => suite({ ordinary: true }));
 }
 
+/** For what does not depend on the daemon's user. */
+export function describeOneUser(suite: (user: { ordinary: boolean }) => void) {
+  describe("with the tests' own user's daemon", { concurrent: true }, () => suite({ ordinary: !IS_ROOT }));
+}
+
 /** What a refused request answers, for `toMatchObject`. */
 export const refusal = (status: number, code: string, more = {}) => ({ status, body: { error: { code, ...more } } });
 
