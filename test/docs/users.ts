@@ -171,7 +171,7 @@ export const USERS: Record<string, Step[]> = {
     { has: "docker build", cannot: "the builds pull from Docker Hub and package registries" },
   ],
   "docs/mcp.md": [{ has: "claude mcp add", cannot: "it configures another vendor's client, for an outside host" }],
-  "docs/network.md": [{ has: "registry.npmjs.org", cannot: REGISTRY }],
+  "docs/network.md": [{ has: "packages.example.com", cannot: REGISTRY }],
   "docs/policy.md": [
     {
       has: "profiles put",

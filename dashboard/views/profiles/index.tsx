@@ -12,7 +12,7 @@ import { Value } from "../../ui/value.tsx";
 
 const EXAMPLE: PutProfile = {
   description: "Installs packages, and reaches nothing else",
-  network: { allow: ["registry.npmjs.org"] },
+  network: { allow: ["packages.example.com"] },
   limits: { cpus: 1, memoryMb: 1024 },
   locked: ["network", "secrets", "mounts", "limits"],
 };
