@@ -231,7 +231,9 @@ describe.skipIf(NO_WORLD)(`secrets${NO_WORLD ? ` (skipped: ${NO_WORLD})` : ""}`,
   });
 
   test("a connection whose TLS breaks is closed, so what follows does not pile up", async () => {
-    expect(await run('python3 -c "$SCRIPT"', box, { env: { SCRIPT: GARBLED } })).toBe("closed");
+    // Several at once, so that some break while the answer's end is being written.
+    const garble = () => run('python3 -c "$SCRIPT"', box, { env: { SCRIPT: GARBLED } });
+    expect(await Promise.all(Array.from({ length: 6 }, garble))).toEqual(Array(6).fill("closed"));
   });
 
   test("a refused host gets its reason over HTTP and HTTPS, and a flood is only closed", async () => {

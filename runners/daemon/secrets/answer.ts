@@ -19,6 +19,21 @@ export interface Answers {
   webSocket?: (request: IncomingMessage, socket: Duplex, head: Buffer) => void;
 }
 
+type Done = (error?: Error | null) => void;
+
+/** Node does not count an empty write as under way. Over a stream, an alert sent during one fails an assertion. */
+class NoEmptyWrites extends TLSSocket {
+  override _write(chunk: Buffer | string, encoding: BufferEncoding, done: Done): void {
+    if (chunk.length === 0) done();
+    else super._write(chunk, encoding, done);
+  }
+
+  override _writev(chunks: Array<{ chunk: Buffer | string; encoding: BufferEncoding }>, done: Done): void {
+    if (chunks.every(({ chunk }) => chunk.length === 0)) done();
+    else super._writev?.(chunks, done);
+  }
+}
+
 /** After a bad record or the client's goodbye, Node decrypts no more, and yet reads on and keeps it all. */
 function closeWhenStuck(client: Duplex, secure: TLSSocket): void {
   let [decrypted, since] = [0, 0];
@@ -49,7 +64,7 @@ export function answerAs(target: Target, client: Duplex, authority: Authority, {
     if (first[0] !== TLS_HANDSHAKE) return void server.emit("connection", client);
     const secureContext = await authority.contextFor(bareHost(target.host));
     if (client.destroyed) return;
-    const secure = new TLSSocket(client, { isServer: true, secureContext, ALPNProtocols: ["http/1.1"] });
+    const secure = new NoEmptyWrites(client, { isServer: true, secureContext, ALPNProtocols: ["http/1.1"] });
     closeWhenStuck(client, secure);
     server.emit("connection", secure.on("error", close).on("close", close));
   }
