@@ -17,6 +17,26 @@ const PACKAGES = {
   tmux: "tmux",
 };
 
+const PYTHON = ["ipykernel", "matplotlib", "pandas", "pip", "requests", "websocket"];
+
+/** What only some files ask for. Installed under load, it could outlast a hook, and would change /usr beneath other tests. */
+const AHEAD = {
+  ...Object.fromEntries(PYTHON.map((name) => [`/usr/lib/python3/dist-packages/${name}`, `python3-${name}`])),
+  ...Object.fromEntries(
+    ["curl", "docker-registry", "htop", "jq", "npm", "podman", "runc", "skopeo", "sudo", "umoci", "zstd"].map(
+      (name) => [name, name],
+    ),
+  ),
+  "/usr/share/doc/busybox-static": "busybox-static",
+  dig: "bind9-dnsutils",
+  dockerd: "docker.io",
+  ip: "iproute2",
+  "musl-gcc": "musl-tools",
+  newuidmap: "uidmap",
+  node: "nodejs",
+  "systemd-analyze": "systemd",
+};
+
 const APT_LOCK = "/run/lock/sandplane-tests-apt";
 /** Debian's packages ask the policy script before they start a service. */
 const INSTALL = `policy=/usr/sbin/policy-rc.d
@@ -45,5 +65,5 @@ export function needPrograms(packages: Record<string, string>) {
 }
 
 export function setup() {
-  needPrograms(PACKAGES);
+  needPrograms({ ...PACKAGES, ...(process.getuid?.() === 0 && AHEAD) });
 }
