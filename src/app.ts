@@ -16,7 +16,7 @@ import { fileRoutes } from "./files/routes.ts";
 import type { HttpContext } from "./http/enter.ts";
 import { openApiDocument } from "./http/openapi.ts";
 import { discardBody } from "./http/parse.ts";
-import { retryHeaders } from "./http/retry.ts";
+import { refusalHeaders } from "./http/retry.ts";
 import type { Route } from "./http/route.ts";
 import { imageRoutes } from "./images/routes.ts";
 import { tracing } from "./log/middleware.ts";
@@ -54,11 +54,7 @@ async function errorResponse(cause: unknown, { req }: HttpContext): Promise<Resp
   const error = disclose(cause);
   // It fails if the client has gone, and then nobody reads the answer.
   await discardBody(req.raw).catch(() => {});
-  const headers = {
-    ...(error.code === "unauthorized" && { "www-authenticate": "Bearer" }),
-    ...retryHeaders(error),
-  };
-  return Response.json({ error }, { status: error.status, headers });
+  return Response.json({ error }, { status: error.status, headers: refusalHeaders(error) });
 }
 
 function serving(served: Array<Pick<Route, "method" | "path" | "handle">>): Hono<{ Bindings: Env }> {

@@ -4,6 +4,7 @@ import { apiToken } from "../../access/credentials.ts";
 import { bearerOf } from "../../access/secrets.ts";
 import type { HttpContext } from "../../http/enter.ts";
 import { readJson } from "../../http/parse.ts";
+import { refusalHeaders } from "../../http/retry.ts";
 import { type Door, type DoorRoute, doorRoute } from "../door.ts";
 
 const SERVER_ERROR = -32000;
@@ -16,14 +17,7 @@ const DOOR = {
   name: "mcp",
   credential: ({ env, req }) => apiToken(env, bearerOf(env, req.raw)),
   sandboxId: () => undefined,
-  refusal(error) {
-    const { retryAfterMs } = error.details;
-    const headers = {
-      ...(error.code === "unauthorized" && { "www-authenticate": "Bearer" }),
-      ...(retryAfterMs !== undefined && { "retry-after": `${Math.ceil(retryAfterMs / 1000)}` }),
-    };
-    return rpcError(error.status, error.message, headers, error);
-  },
+  refusal: (error) => rpcError(error.status, error.message, refusalHeaders(error), error),
 } satisfies Door;
 
 /** All but a tool call, which has the scope and the action of its tool. */
