@@ -2,9 +2,10 @@
 import { sleep } from "../../../protocol/async.ts";
 import { messageOf } from "../../../protocol/errors.ts";
 import { shellQuote } from "../../../protocol/shell.ts";
-import { hasCode, Sandplane } from "../../sdk/index.ts";
+import { Sandplane } from "../../sdk/index.ts";
 import { contact } from "../doctor/contact.ts";
 import { warn } from "../print.ts";
+import { isAccepted, workingToken } from "../working-token.ts";
 import type { Target } from "./config.ts";
 import { type Saved, savedPath } from "./folder.ts";
 
@@ -28,18 +29,10 @@ export async function untilServing(url: string): Promise<void> {
   }
 }
 
-async function isAccepted(url: string, token: string): Promise<boolean> {
-  return new Sandplane({ url, token }).tenants.get("default").then(
-    () => true,
-    (error) => (hasCode(error, "unauthorized") ? false : Promise.reject(error)),
-  );
-}
-
 /** A token for daily use, or undefined if this machine does not have the Worker's admin token. */
 export async function firstToken(url: string, { adminToken, token }: Saved): Promise<string | undefined> {
   if (!adminToken || !(await isAccepted(url, adminToken))) return undefined;
-  if (token && (await isAccepted(url, token))) return token;
-  return (await new Sandplane({ url, token: adminToken }).tokens.create({ name: "first" })).token;
+  return workingToken(new Sandplane({ url, token: adminToken }), token, "first");
 }
 
 export function nextSteps(url: string, folder: string, { previewDomain }: Target, hasTokens: boolean): string[] {

@@ -7,8 +7,9 @@ import { openExclusive } from "../../../runners/daemon/exclusive.ts";
 import { joinedId, writePrivateJson } from "../../../runners/daemon/identity.ts";
 import { NoBackend } from "../../../runners/daemon/probe.ts";
 import { loadSettings } from "../../../runners/daemon/settings.ts";
-import { hasCode, Sandplane } from "../../sdk/index.ts";
+import { Sandplane } from "../../sdk/index.ts";
 import { defaultBase } from "../base.ts";
+import { workingToken } from "../working-token.ts";
 import { greeting, printsToLog } from "./greeting.ts";
 import { startPlane } from "./plane.ts";
 
@@ -38,15 +39,6 @@ function loadSecrets(path: string): Secrets {
   }
 }
 
-async function workingToken(url: string, admin: Sandplane, token: string | undefined): Promise<string> {
-  try {
-    if (token) return await new Sandplane({ url, token }).tenants.get("default").then(() => token);
-  } catch (error) {
-    if (!hasCode(error, "unauthorized")) throw error;
-  }
-  return (await admin.tokens.create({ name: "local" })).token;
-}
-
 /** Revoking again is what gives a revoked runner its way back. */
 async function joinTokenFor({ runners }: Sandplane, id: string | undefined): Promise<string | undefined> {
   if (!id) return (await runners.create({ name: "local" })).token;
@@ -72,7 +64,7 @@ export async function up(flags: UpFlags, signal: AbortSignal): Promise<void> {
   const { url, miniflare } = await startPlane({ ...served, folder, adminToken, secretsKey });
   try {
     const admin = new Sandplane({ url, token: adminToken });
-    const token = await workingToken(url, admin, savedToken);
+    const token = await workingToken(admin, savedToken, "local");
     writePrivateJson(secretsPath, { adminToken, token, secretsKey });
     const link = printsToLog() ? undefined : (await admin.signIns.create()).url;
     const announced = Promise.withResolvers<string | undefined>();
